@@ -70,7 +70,8 @@ impl Limits {
     }
 
     pub fn idle(&self) -> Duration {
-        Duration::from_millis(self[Limit::IdleMs])
+        // Some 35 years, so that adding it to an instant cannot overflow.
+        Duration::from_millis(self[Limit::IdleMs].min(1 << 40))
     }
 
     #[inline]

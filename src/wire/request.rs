@@ -51,17 +51,15 @@ pub struct Parts<'r> {
 
 impl Outline {
     /// Checks one more message against the earlier ones and the limits, and keeps none of its data.
-    pub fn extend(
-        &mut self,
+    pub fn extended(
+        self,
         message: &[u8],
         rpc: Rpc,
         limits: &Limits,
         meter: &dyn Meter,
-    ) -> Result<(), RequestError> {
-        let mut request = Request { outline: std::mem::take(self), ..Request::default() };
-        let result = request.read(message, rpc, limits, meter);
-        *self = request.outline;
-        result
+    ) -> Result<Self, RequestError> {
+        let mut request = Request { outline: self, ..Request::default() };
+        request.read(message, rpc, limits, meter).map(|()| request.outline)
     }
 }
 

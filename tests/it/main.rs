@@ -1,1 +1,4 @@
 //! Tests that drive the real binary over real sockets.
+
+mod cases;
+mod support;
