@@ -2,8 +2,7 @@
 
 use anyhow::ensure;
 use aws_lc_rs::digest::{Digest, SHA256, digest};
-use http::HeaderMap;
-use http::header::AUTHORIZATION;
+use http::HeaderValue;
 use subtle::{Choice, ConstantTimeEq};
 
 use super::tls::without_bom;
@@ -30,10 +29,10 @@ impl Tokens {
         Ok(Self(digests))
     }
 
-    pub fn check(&self, headers: &HeaderMap) -> Result<(), RequestError> {
+    /// Checks a call's `authorization` header.
+    pub fn check(&self, header: Option<&HeaderValue>) -> Result<(), RequestError> {
         let refuse = |problem| RequestError::new(Reason::Unauthenticated, "", problem);
-        let token = headers
-            .get(AUTHORIZATION)
+        let token = header
             .and_then(|header| header.as_bytes().split_at_checked("Bearer ".len()))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
             .ok_or_else(|| refuse("this server needs the header \"authorization: Bearer TOKEN\""))?

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
@@ -78,6 +79,7 @@ pub(super) struct Call {
     pub started: Instant,
     pub deadline: Option<Instant>,
     pub parent: Option<Parent>,
+    authorization: Option<HeaderValue>,
     /// Cancelled when the connection is to close.
     retiring: Arc<CancellationToken>,
     state: Mutex<State>,
@@ -111,6 +113,7 @@ impl Call {
             started,
             deadline: timeout(headers).and_then(|timeout| started.checked_add(timeout)),
             parent: server.telemetry.parent(headers),
+            authorization: headers.get(AUTHORIZATION).cloned(),
             retiring,
             state: Mutex::new(State {
                 charge: server.budget.charge(),
@@ -126,6 +129,11 @@ impl Call {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Checks the call's token against the present file. A stream can outlive a token, so it asks again.
+    pub fn authenticate(&self) -> Result<(), RequestError> {
+        self.server.tokens.load().as_ref().map_or(Ok(()), |tokens| tokens.check(self.authorization.as_ref()))
     }
 
     pub fn admit(&self) -> Result<(), RequestError> {

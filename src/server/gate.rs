@@ -103,9 +103,7 @@ impl Gate {
             if self.health_only {
                 return Err(Status::unimplemented("this port serves health alone"));
             }
-            if let Some(tokens) = &*self.server.tokens.load() {
-                tokens.check(request.headers()).map_err(|error| call.fail(error))?;
-            }
+            call.authenticate().map_err(|error| call.fail(error))?;
         }
         call.admit().map_err(|error| call.fail(error))?;
         // `Intake` decompresses, so tonic must not see the header.

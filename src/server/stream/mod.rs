@@ -135,7 +135,8 @@ impl Driver {
         };
         self.last_message = Instant::now();
         self.unyielded_bytes += 256;
-        match Envelope::decode(&message, &self.call.server.live.load().settings.limits) {
+        let limits = &self.call.server.live.load().settings.limits;
+        match self.call.authenticate().and_then(|()| Envelope::decode(&message, limits)) {
             Ok(envelope) => self.parked = Some(envelope),
             Err(error) => self.fail(error),
         }
