@@ -1,4 +1,8 @@
 //! Tests that drive the real binary over real sockets.
 
 mod cases;
+mod library;
+mod properties;
+mod real_runs;
+mod server;
 mod support;
