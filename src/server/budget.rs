@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::wire::{Limit, Limits, Reason, RequestError};
+use super::status;
+use crate::wire::{Limit, Limits, RequestError};
 
 /// What memory is wanted for. The classes run out in turn, so that a queue of large requests leaves room
 /// to work them off, and both leave room for small calls.
@@ -75,8 +76,7 @@ impl Charge {
             limits[Limit::MemoryBytes] = total as u64;
             return Err(limits.exceeded(Limit::MemoryBytes, Some(needed as u64), "request"));
         }
-        let problem = format!("the server is at its {}; try again after a pause", Limit::MemoryBytes.key());
-        Err(RequestError::new(Reason::Overloaded, "", problem))
+        Err(status::overloaded(Limit::MemoryBytes))
     }
 
     /// Accounts for memory that is already held, so there is nothing to refuse.

@@ -145,11 +145,20 @@ impl Call {
         let mut state = self.state();
         if bytes > state.largest_in && !self.method.is_standard() {
             let class = if bytes <= LIGHT_BYTES { Class::Small } else { Class::Waiting };
+            if class == Class::Waiting && !self.method.carries_queries() {
+                // It will need the pool, so it is refused before it costs a copy.
+                self.admit_heavy()?;
+            }
             let more = bytes - state.largest_in;
             state.charge.grow(more, 0, class)?;
             state.largest_in = bytes;
         }
         Ok(())
+    }
+
+    /// Asks for a place in the pool's queue.
+    pub fn admit_heavy(&self) -> Result<(), RequestError> {
+        self.server.pool.admit(&self.live.settings.limits, self.deadline)
     }
 
     /// Takes over the charge for an answer on its way to tonic.

@@ -44,10 +44,9 @@ async fn run(options: Options, threads: usize) -> anyhow::Result<()> {
         tokens: ArcSwapOption::empty(),
         tls: ArcSwapOption::empty(),
         budget: Budget::default(),
-        pool: Pool(Handle::current()),
+        pool: Pool::new(Handle::current(), threads),
         telemetry: Telemetry::new(&options)?,
         standard: StandardServices::new()?,
-        threads,
         options,
     }));
     let options = &server.options;

@@ -37,7 +37,6 @@ use tokio_rustls::rustls::ServerConfig;
 /// What every thread shares. There is one for the life of the process, so it is borrowed as `'static`.
 struct Server {
     options: Options,
-    threads: usize,
     live: ArcSwap<Live>,
     tokens: ArcSwapOption<auth::Tokens>,
     tls: ArcSwapOption<ServerConfig>,

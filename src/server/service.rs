@@ -80,6 +80,7 @@ async fn unary(rpc: Rpc, (call, message): (Arc<Call>, Bytes)) -> Reply<Bytes> {
     let outcome: Outcome = match job.if_light(&call.live, &server.budget) {
         Some(outcome) => outcome,
         None => {
+            call.admit_heavy().map_err(|error| call.fail(error))?;
             let live = Arc::clone(&call.live);
             server.pool.run(move |abandoned| job.as_heavy(&live, &server.budget, abandoned)).await.flatten()
         }

@@ -6,7 +6,7 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::proto::QueryError;
-use crate::wire::{Reason, RequestError};
+use crate::wire::{Limit, Limits, Reason, RequestError};
 
 pub(super) fn code(reason: Reason) -> Code {
     match reason {
@@ -40,6 +40,11 @@ impl From<&RequestError> for QueryError {
     }
 }
 
+pub(super) fn overloaded(limit: Limit) -> RequestError {
+    let problem = format!("the server is overloaded ({}); try again after a pause", limit.key());
+    RequestError::new(Reason::Overloaded, "", problem)
+}
+
 pub(super) fn reconnect() -> RequestError {
     let problem = "the server is closing this connection; send what is unanswered again on a new stream";
     RequestError::new(Reason::Reconnect, "", problem)
@@ -49,8 +54,8 @@ pub(super) fn past_deadline() -> RequestError {
     RequestError::new(Reason::TimedOut, "", "the call's deadline passed")
 }
 
-pub(super) fn idle(what: &str, limits: &crate::wire::Limits) -> RequestError {
-    let limit = crate::wire::Limit::IdleMs;
+pub(super) fn idle(what: &str, limits: &Limits) -> RequestError {
+    let limit = Limit::IdleMs;
     let problem = format!(
         "{what} within {} ({}); send it sooner, or raise that under [limits]",
         limit.key(),

@@ -43,6 +43,7 @@ limits! {
     AnswerBytes: "max_answer_bytes" = 128 << 20, "bytes in an answer", "lower top_k";
     OpenQueries: "max_open_queries" = 1024, "open queries on a stream", "finish some first";
     MemoryBytes: "max_memory_bytes" = 512 << 20, "bytes of memory, with room for other calls", "send a smaller query";
+    QueueMs: "max_queue_ms" = 1000, "milliseconds of heavy work queued", "try again";
     IdleMs: "max_idle_ms" = 30_000, "milliseconds without progress", "send the rest sooner";
 }
 

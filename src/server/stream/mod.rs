@@ -39,7 +39,6 @@ pub(super) fn answers(
         parked: None,
         due: VecDeque::new(),
         running: FuturesUnordered::new(),
-        most_running: 0,
         unyielded_bytes: 0,
         gauged: 0,
     });
@@ -56,7 +55,6 @@ struct Driver {
     parked: Option<Envelope>,
     due: VecDeque<Turn>,
     running: FuturesUnordered<BoxFuture<'static, Result<Turn, RequestError>>>,
-    most_running: usize,
     retirement: BoxFuture<'static, ()>,
     last_message: Instant,
     /// Work done since other tasks last had the thread.
@@ -73,7 +71,7 @@ impl Driver {
                 self.unyielded_bytes = 0;
                 tokio::task::yield_now().await;
             }
-            let has_room = self.running.len() <= self.most_running;
+            let has_room = self.running.len() <= self.call.server.pool.threads;
             let finished = if has_room && let Some(turn) = self.due.pop_front() {
                 self.begin(turn)
             } else if let Some(envelope) = self.parked.take_if(|next| !self.queries.is_busy(&next.query_id)) {
@@ -181,10 +179,14 @@ impl Driver {
         if turn.run_if_light() {
             return Some(turn);
         }
-        let server = self.call.server;
-        self.most_running = server.threads;
+        // A query that was let in earlier is seen through.
+        if turn.query.received == 1
+            && let refusal @ Err(_) = self.call.admit_heavy()
+        {
+            return Some(turn.failing(refusal));
+        }
         self.queries.lend(&turn);
-        self.running.push(Box::pin(server.pool.run(move |abandoned| {
+        self.running.push(Box::pin(self.call.server.pool.run(move |abandoned| {
             turn.run_as_heavy(abandoned);
             turn
         })));

@@ -82,7 +82,7 @@ impl Metrics {
         let metrics = Self {
             calls: add(&mut all, "calls", "Unary calls and streamed queries that have ended"),
             streams: add(&mut all, "streams", "Streams that have ended"),
-            shed: add(&mut all, "shed", "Calls, queries and streams refused for lack of memory"),
+            shed: add(&mut all, "shed", "Calls, queries and streams refused as overload"),
             reloads: add(&mut all, "reloads", "Attempts to load changed files"),
             reload_failing: add(
                 &mut all,

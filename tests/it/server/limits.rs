@@ -1,3 +1,4 @@
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -6,7 +7,7 @@ use tonic::codec::CompressionEncoding::{Gzip, Zstd};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::support::{Fault, Server, eventually, ids, listing, piece};
+use crate::support::{Fault, Server, eventually, from_json, ids, listing, piece};
 
 #[track_caller]
 fn assert_past(answer: Result<Value, Fault>, key: &str) {
@@ -142,4 +143,22 @@ async fn connections_are_bounded_and_silent_ones_are_dropped() {
     assert_eq!(server.metric("rankmeld_refused_connections_total"), 1.0);
     silent.read_to_end(&mut Vec::new()).await.unwrap();
     eventually("a free place", async || server.client().await.call("GetInfo", json!({})).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn heavy_calls_that_would_wait_too_long_are_shed() {
+    let files = [("toml", "[limits]\nmax_queue_ms = 1")];
+    let server = Server::with(&files, &["--config", "toml", "--threads", "1"]);
+    let (client, request) = (server.client().await, from_json("FuseRequest", &listing("", 0..30_000)));
+    let call =
+        || client.call_raw("Fuse", [&request[..], &from_json("FuseRequest", &json!({"top_k": 1}))].concat());
+    call().await.unwrap();
+    let (served, shed): (Vec<_>, Vec<_>) =
+        join_all((0..40).map(|_| call())).await.into_iter().partition(Result::is_ok);
+    assert!(served.len() >= 4 && !shed.is_empty(), "{} served", served.len());
+    assert!(
+        shed.into_iter()
+            .map(Result::unwrap_err)
+            .all(|fault| fault.code == Code::Unavailable && fault.message.contains("max_queue_ms"))
+    );
 }
