@@ -43,3 +43,4 @@ pub use scale::{Bounds, Scaling};
 pub use signals::{Decay, DecayShape, Signal, Signals};
 
 pub(crate) use combine::Rule;
+pub(crate) use softmax::mean as softmax_mean;

@@ -1,6 +1,6 @@
 //! Combines the chunk scores of one document.
 
-use crate::engine::{Combiner, Rule};
+use crate::engine::{Combiner, Rule, softmax_mean};
 
 /// How the scores of one document's chunks become one. Default: `LogSumExp` at 1.5.
 ///
@@ -69,6 +69,16 @@ impl MultiValueCombiner {
     /// It never panics: no scores give 0, `k: 0` gives 0, and a NaN gives NaN.
     #[inline]
     pub fn combine(&self, scores: &[(u32, f32)]) -> f32 {
+        match *self {
+            // Within these bounds `f32` neither overflows nor drifts, and has twice the lanes.
+            Self::LogSumExp { temperature: temperature @ 1e-30..1e30 } if scores.len() <= 1024 => {
+                softmax_mean(scores, |&(_, score)| score, temperature)
+            }
+            _ => self.combine_as_f64(scores),
+        }
+    }
+
+    fn combine_as_f64(&self, scores: &[(u32, f32)]) -> f32 {
         if scores.is_empty() {
             return 0.0;
         }
@@ -80,7 +90,12 @@ impl MultiValueCombiner {
             Self::Sum => apply(Rule::Sum),
             Self::Max => apply(Rule::Max),
             Self::Avg => apply(Rule::Avg),
-            Self::LogSumExp { temperature } => apply(Rule::LogSumExp { temperature: temperature.into() }),
+            Self::LogSumExp { temperature } => {
+                // A negative temperature favours the lowest score as a positive one does the highest.
+                let sign = f64::from(temperature.signum());
+                let rule = Rule::LogSumExp { temperature: f64::from(temperature.abs().min(f32::MAX)) };
+                (sign * rule.apply(scores, |&(_, score)| sign * f64::from(score))) as f32
+            }
             Self::WeightedTopK { k, decay } => {
                 let mut best: Vec<f64> = scores.iter().map(|&(_, score)| score.into()).collect();
                 if k < best.len() {
