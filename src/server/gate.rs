@@ -14,6 +14,7 @@ use tonic_health::server::{HealthReporter, health_reporter};
 use super::call::{Call, Method};
 use super::inflate::Encoding;
 use super::intake::Intake;
+use super::linger::Lingering;
 use super::outflow::Outflow;
 use super::service::{Ranking, RankingServiceServer};
 use super::{Server, status};
@@ -77,7 +78,7 @@ impl Gate {
         let method = Method::of(request.uri().path());
         let call = Call::new(self.server, method, request.headers(), Arc::clone(&self.retiring));
         let compressed = request.headers().contains_key("grpc-encoding");
-        let reply = self.route(request, &call);
+        let reply = self.route(request.map(Lingering::new), &call);
         async move {
             let mut response = match (reply, call.deadline) {
                 (Err(refusal), _) => refusal.into_http(),
@@ -98,7 +99,7 @@ impl Gate {
         }
     }
 
-    fn route(&self, mut request: Request<Incoming>, call: &Arc<Call>) -> Result<Reply, Status> {
+    fn route(&self, mut request: Request<Lingering>, call: &Arc<Call>) -> Result<Reply, Status> {
         if call.method != Method::Health {
             if self.health_only {
                 return Err(Status::unimplemented("this port serves health alone"));

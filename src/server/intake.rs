@@ -10,13 +10,13 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes};
 use futures_util::future::BoxFuture;
 use http_body::{Body, Frame};
-use hyper::body::Incoming;
 use tokio::time::Sleep;
 use tonic::Status;
 
 use super::call::Call;
 use super::compute::LIGHT_BYTES;
 use super::inflate::Encoding;
+use super::linger::Lingering;
 use super::pool::JobMeter;
 use super::status;
 use crate::wire::{Limit, Reason, RequestError, Unmetered};
@@ -41,7 +41,7 @@ enum State {
 }
 
 pub(super) struct Intake {
-    body: Incoming,
+    body: Lingering,
     call: Arc<Call>,
     encoding: Option<Encoding>,
     state: State,
@@ -52,7 +52,7 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    pub fn new(body: Incoming, call: Arc<Call>, encoding: Option<Encoding>) -> Self {
+    pub fn new(body: Lingering, call: Arc<Call>, encoding: Option<Encoding>) -> Self {
         let state = State::Header(Vec::new());
         Self { body, call, encoding, state, unread: Bytes::new(), begun: false, patience: None }
     }
@@ -133,8 +133,8 @@ impl Intake {
                         return Poll::Ready(Ok(Some(part)));
                     }
                 }
-                _ => match Pin::new(&mut self.body).poll_frame(context) {
-                    Poll::Ready(Some(Ok(frame))) => self.unread = frame.into_data().unwrap_or_default(),
+                _ => match self.body.poll_data(context) {
+                    Poll::Ready(Some(Ok(data))) => self.unread = data,
                     // Any code but CANCELLED, which tonic would take for the end of the messages.
                     Poll::Ready(Some(Err(_))) => return Poll::Ready(Err(Status::aborted("the caller left"))),
                     Poll::Ready(None) if self.is_between_messages() => return Poll::Ready(Ok(None)),

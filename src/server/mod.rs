@@ -13,6 +13,7 @@ mod inflate;
 mod info;
 mod intake;
 mod lifecycle;
+mod linger;
 mod listen;
 mod options;
 mod outflow;

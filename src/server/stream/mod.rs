@@ -11,6 +11,7 @@ pub use turn::Turn;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -25,6 +26,10 @@ use super::status;
 use super::telemetry::Record;
 use crate::wire::{Envelope, RequestError, Rpc};
 
+/// How long a retired stream goes on refusing new queries before it ends. A busy caller thus learns of it
+/// from a `QueryError` and not from a failed write, which some clients report as `INTERNAL`.
+const PARTING: Duration = Duration::from_millis(250);
+
 pub(super) fn answers(
     rpc: Rpc,
     (call, inbox): (Arc<Call>, Streaming<Bytes>),
@@ -32,6 +37,7 @@ pub(super) fn answers(
     let driver = Box::new(Driver {
         queries: Queries::new(rpc, &call.server.budget),
         retirement: Box::pin(call.retirement()),
+        parts_at: None,
         last_message: call.started,
         call,
         inbox,
@@ -56,6 +62,7 @@ struct Driver {
     due: VecDeque<Turn>,
     running: FuturesUnordered<BoxFuture<'static, Result<Turn, RequestError>>>,
     retirement: BoxFuture<'static, ()>,
+    parts_at: Option<Instant>,
     last_message: Instant,
     /// Work done since other tasks last had the thread.
     unyielded_bytes: usize,
@@ -100,8 +107,11 @@ impl Driver {
             }
             Some(Err(_)) => true,
             None if self.queries.is_retiring() && self.queries.open() == 0 => {
-                self.fail(status::reconnect());
-                true
+                let now = Instant::now();
+                if *self.parts_at.get_or_insert(now + PARTING) <= now {
+                    self.fail(status::reconnect());
+                }
+                self.end.is_some()
             }
             None => false,
         }
@@ -112,7 +122,7 @@ impl Driver {
         let reading = has_room && self.end.is_none() && self.parked.is_none();
         // A query is not idle while its next message may be waiting to be read.
         let expiry = self.queries.next_expiry().or_else(|| self.hoarding_until()).filter(|_| reading);
-        let alarm = expiry.into_iter().chain(self.call.deadline).min();
+        let alarm = expiry.into_iter().chain(self.call.deadline).chain(self.parts_at).min();
         tokio::select! {
             biased;
             Some(turn) = self.running.next(), if !self.running.is_empty() => match turn {
