@@ -24,6 +24,9 @@ pub mod cli;
 pub mod config;
 #[cfg(feature = "service")]
 #[doc(hidden)]
+pub mod eval;
+#[cfg(feature = "service")]
+#[doc(hidden)]
 pub mod server;
 #[cfg(feature = "service")]
 #[doc(hidden)]
