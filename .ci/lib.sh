@@ -51,3 +51,32 @@ venv() {
     "$prefix/bin/pip" install --quiet --disable-pip-version-check "$@"
     PATH=$prefix/bin:$PATH
 }
+
+# with_server SERVE_FLAG... -- COMMAND...: runs a command while $RANKMELD serves on a free port,
+# which the command finds in RANKMELD_ADDR.
+with_server() (
+    flags=()
+    while [[ $1 != -- ]]; do
+        flags+=("$1")
+        shift
+    done
+    shift
+    exec {log}< <(exec "$RANKMELD" serve --listen 127.0.0.1:0 --shutdown-delay 0s "${flags[@]}" 2>&1)
+    server=$!
+    trap 'kill "$server"' EXIT
+    while read -r -t 60 -u "$log" line || die "$RANKMELD did not start"; do
+        [[ $line =~ listening\ address=([^ ]+) ]] && break
+        echo "$line" >&2
+    done
+    RANKMELD_ADDR=${BASH_REMATCH[1]} "$@"
+)
+
+# python_types FILE...: runs mypy --strict in the current environment, with typed stubs of the proto.
+python_types() {
+    local stubs=$ROOT/target/python-types
+    pip install --quiet --disable-pip-version-check \
+        grpcio-tools mypy mypy-protobuf types-grpcio types-grpcio-status types-protobuf
+    mkdir -p "$stubs"
+    python -m grpc_tools.protoc -I proto --mypy_out="quiet:$stubs" --mypy_grpc_out="quiet:$stubs" rankmeld/v1/ranking.proto
+    MYPYPATH=$stubs mypy --strict --config-file .ci/checks/mypy.ini --cache-dir target/mypy "$@"
+}

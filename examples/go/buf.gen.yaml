@@ -1,0 +1,17 @@
+version: v2
+clean: true
+inputs:
+  - directory: ../../proto
+managed:
+  enabled: true
+  override:
+    # Your module's path, then the folder below.
+    - file_option: go_package_prefix
+      value: example.com/rankmeld-client/gen
+plugins:
+  - local: protoc-gen-go
+    out: gen
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: gen
+    opt: paths=source_relative
