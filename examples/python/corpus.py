@@ -34,7 +34,7 @@ def read_jsonl(path: Path) -> dict[str, str]:
             if line.strip():
                 row = json.loads(line)
                 texts[str(row["_id"])] = f"{row.get('title', '')} {row['text']}".strip()
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, AttributeError):
             raise SystemExit(f'{path}:{number}: expected a JSON object with "_id" and "text"') from None
     return texts
 
