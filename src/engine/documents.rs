@@ -25,11 +25,12 @@ impl<'a, Id: Hash + Ord> Facts<'a, Id> {
         check_embeddings: bool,
     ) -> Result<Self, Error> {
         let mut document_of = vec![NONE; query.interner.ids.len() + documents.len()];
-        for (at, document) in documents.iter().enumerate() {
+        let mut slots = Vec::with_capacity(documents.len());
+        query.interner.extend(documents, |document| &document.id, &mut slots);
+        for (at, (document, slot)) in documents.iter().zip(slots.into_iter().map(|slot| slot as usize)).enumerate() {
             for (entry, &(_, value)) in document.signals.iter().enumerate() {
                 Finite::new(value).map_err(|cause| Error::BadSignal { document: at, entry, cause })?;
             }
-            let slot = query.interner.slot(&document.id) as usize;
             let known = document_of[slot];
             if check_embeddings || slot >= query.total || known != NONE {
                 check_embedding(document.embedding, at)?;
@@ -80,14 +81,13 @@ impl<'a, Id> Facts<'a, Id> {
     }
 }
 
-pub(super) fn check_embedding(embedding: &[f32], document: usize) -> Result<(), Error> {
-    if embedding.iter().fold(true, |finite, value| finite & value.is_finite()) {
-        return Ok(());
-    }
-    Err(Error::BadEmbedding {
-        document,
-        index: embedding.iter().take_while(|value| value.is_finite()).count(),
-    })
+fn check_embedding(embedding: &[f32], document: usize) -> Result<(), Error> {
+    let finite = embedding.iter().fold(true, |finite, value| finite & value.is_finite());
+    if finite { Ok(()) } else { Err(bad_embedding(embedding, document)) }
+}
+
+pub(super) fn bad_embedding(embedding: &[f32], document: usize) -> Error {
+    Error::BadEmbedding { document, index: embedding.iter().take_while(|value| value.is_finite()).count() }
 }
 
 /// Signals are a map, so their order does not count.

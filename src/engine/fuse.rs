@@ -124,19 +124,24 @@ impl<Id: Hash + Ord> Query<'_, '_, Id> {
                 if list.lacks_scores() && (self.fusion.reads_scores() || list.params.floor.is_some()) {
                     return Err(Error::ScoresRequired { list: at });
                 }
-                let (start, interner) = (slots.len(), &mut self.interner);
-                if let Some(floor) = list.params.floor {
-                    let (sign, floor) = (list.sign(), list.sign() * floor.get());
-                    let slot = |(id, score)| if sign * score < floor { NONE } else { interner.slot(id) };
-                    slots.extend(list.ids.iter().zip(list.scores.iter().copied()).map(slot));
-                } else {
-                    slots.extend(list.ids.iter().map(|id| interner.slot(id)));
-                }
-                seen_in.resize(interner.ids.len(), NONE);
-                for &slot in &slots[start..] {
-                    if let Some(last) = seen_in.get_mut(slot as usize) {
-                        shape.repeats |= std::mem::replace(last, at as u32) == at as u32;
+                let (start, known) = (slots.len(), self.interner.ids.len());
+                let is_kept = list.params.floor.map(|floor| move |score: f64| list.sign() * score >= list.sign() * floor.get());
+                match is_kept {
+                    Some(is_kept) if !shape.sorted => {
+                        let slot = |(id, &score)| if is_kept(score) { self.interner.slot(id) } else { NONE };
+                        slots.extend(list.ids.iter().zip(list.scores).map(slot));
                     }
+                    _ => {
+                        let kept = is_kept.map_or(list.ids.len(), |is_kept| list.scores.partition_point(|&score| is_kept(score)));
+                        self.interner.extend(&list.ids[..kept], |id| id, slots);
+                        slots.resize(start + list.ids.len(), NONE);
+                    }
+                }
+                if self.interner.ids.len() - known < list.ids.len() {
+                    seen_in.resize(self.interner.ids.len(), NONE);
+                    let (seen_in, at) = (&mut seen_in[..], at as u32);
+                    let mut again = |slot: u32| seen_in.get_mut(slot as usize).is_some_and(|last| std::mem::replace(last, at) == at);
+                    shape.repeats = slots[start..].iter().any(|&slot| again(slot));
                 }
                 if shape.repeats
                     && list.holds_distances()
@@ -190,7 +195,12 @@ impl<Id: Hash + Ord> Query<'_, '_, Id> {
 
     fn merge(&mut self) {
         let Work { slots, shapes, pooler, merger, scaled, fused, .. } = &mut *self.work;
-        merger.begin(self.fusion, self.lists, self.total);
+        let largest = |list: &List<'_, Id>| match (list.scaling(self.params, self.fusion), list.scores) {
+            (Scaling::Raw, [first, .., last]) => first.abs().max(last.abs()),
+            (Scaling::Raw, [only]) => only.abs(),
+            _ => 1.0,
+        };
+        merger.begin(self.fusion, self.lists, self.total, largest);
         for (at, list, slots) in counted(self.lists, slots) {
             let pooled = pooler.pool(list, slots, shapes[at], list.combiner(self.params), self.total);
             let scores = if self.fusion.reads_scores() { pooled.scores } else { &[] };

@@ -112,21 +112,37 @@ pub(super) struct Merger {
     maxima: Vec<f64>,
     /// By list, for `Sum`: the share of a document that it lacks.
     absent: Vec<f64>,
+    /// RRF's shares for the weight and the `k` of `rrf_formula`.
+    by_rank: Vec<f64>,
+    rrf_formula: (f64, f64),
 }
 
 impl Merger {
-    pub fn begin<Id>(&mut self, fusion: Fusion, lists: &[List<'_, Id>], documents: usize) {
+    /// `largest` guesses the size of a list's scaled scores.
+    pub fn begin<Id>(&mut self, fusion: Fusion, lists: &[List<'_, Id>], documents: usize, largest: impl Fn(&List<'_, Id>) -> f64) {
+        let most = |term: &dyn Fn(&List<'_, Id>) -> f64| lists.iter().map(term).fold(0.0, larger);
+        let (count, lift) = (lists.len(), if fusion.compares_scores() { LIFT } else { 1.0 });
+        match fusion {
+            Fusion::Maximum => self.shares.reset_plain(0),
+            // Its absent shares are further terms.
+            Fusion::Sum { .. } => self.shares.reset(documents, 2 * count, most(&|list| list.weight() * largest(list))),
+            _ if count <= 2 => self.shares.reset_plain(documents),
+            Fusion::Rrf { k, .. } => self.shares.reset(documents, count, most(&|list| rrf_share(list, k)(1))),
+            _ => self.shares.reset(documents, count, most(&|list| lift * list.weight() * largest(list))),
+        }
+        match fusion {
+            Fusion::Rrf { .. } | Fusion::Sum { .. } | Fusion::Maximum => self.holders.reset_plain(0),
+            Fusion::Average | Fusion::Weighted(_) if count > 2 && lists.iter().any(|list| list.weight() != 1.0) => {
+                self.holders.reset(documents, count, most(&|list| LIFT * list.weight()));
+            }
+            _ => self.holders.reset_plain(documents),
+        }
         self.absent.clear();
-        self.absent.resize(lists.len(), 0.0);
-        let size = |needed: bool| if needed { documents } else { 0 };
-        let two_terms = lists.len() <= 2;
-        let integers = fusion == Fusion::CombMnz || lists.iter().all(|list| list.weight() == 1.0);
-        let holders = matches!(fusion, Fusion::Average | Fusion::Weighted(_) | Fusion::CombMnz);
-        let absent_shares = matches!(fusion, Fusion::Sum { .. });
-        self.shares.reset(size(fusion != Fusion::Maximum), two_terms && !absent_shares);
-        self.holders.reset(size(holders), two_terms || integers);
+        self.absent.resize(count, 0.0);
         self.maxima.clear();
-        self.maxima.resize(size(matches!(fusion, Fusion::Maximum | Fusion::Weighted(_))), f64::NEG_INFINITY);
+        if matches!(fusion, Fusion::Maximum | Fusion::Weighted(_)) {
+            self.maxima.resize(documents, f64::NEG_INFINITY);
+        }
     }
 
     /// Adds the list at `at`. `scaled` is empty under RRF.
@@ -147,7 +163,14 @@ impl Merger {
                 self.shares.add(slots.zip(pooled.ranks(true).map(rrf_share(list, k))));
             }
             Fusion::Rrf { k, share_tied_ranks: false } => {
-                self.shares.add(slots.zip((1..u32::MAX).map(rrf_share(list, k))));
+                // Lists mostly have one weight and one k, and then each rank is divided by only once.
+                let share = rrf_share(list, k);
+                let formula = (weight, list.params.rrf_k.unwrap_or(k).get());
+                if std::mem::replace(&mut self.rrf_formula, formula) != formula {
+                    self.by_rank.clear();
+                }
+                self.by_rank.extend((self.by_rank.len() as u32 + 1..pooled.slots.len() as u32 + 1).map(share));
+                self.shares.add(slots.zip(self.by_rank.iter().copied()));
             }
             Fusion::Sum { missing } => {
                 let lowest = scaled.last().map_or(0.0, |&lowest| smaller(lowest, 0.0));
@@ -169,8 +192,9 @@ impl Merger {
                     self.holders.add(each(LIFT * weight));
                 }
                 if fusion != Fusion::Average {
+                    let maxima = &mut self.maxima[..];
                     for (slot, share) in times(weight) {
-                        self.maxima[slot as usize] = larger(self.maxima[slot as usize], share);
+                        maxima[slot as usize] = larger(maxima[slot as usize], share);
                     }
                 }
             }

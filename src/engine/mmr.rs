@@ -3,9 +3,8 @@
 //! A candidate's margin only falls as picks are added, so its last known margin bounds its true one. A
 //! candidate is compared with newer picks only while that bound could still win, which skips most cosines.
 
-use pulp::{Arch, Simd, WithSimd};
-
-use super::documents::check_embedding;
+use super::cosine::Vector;
+use super::documents::bad_embedding;
 use super::number::{larger, smaller};
 use super::select::Selection;
 use super::{Error, Guards};
@@ -19,9 +18,7 @@ struct Candidate<'a> {
     /// Its margin against those picks.
     margin: f64,
     gain: f64,
-    embedding: &'a [f32],
-    /// 1 over the embedding's length; 0 for a zero vector, whose cosines are 0.
-    shrink: f64,
+    vector: Vector<'a>,
 }
 
 impl Candidate<'_> {
@@ -35,16 +32,10 @@ impl Candidate<'_> {
         while self.margin >= rival
             && let Some(pick) = picks.get(self.compared)
         {
-            let cosine = dot(self.embedding, pick.embedding) * (self.shrink * pick.shrink);
-            self.margin = smaller(self.margin, self.gain - penalty * snap(cosine));
+            self.margin = smaller(self.margin, self.gain - penalty * self.vector.cosine(&pick.vector));
             self.compared += 1;
         }
     }
-}
-
-/// Parallel vectors have a cosine of exactly 1 or -1, whatever rounding made of it, so copies tie.
-fn snap(cosine: f64) -> f64 {
-    if cosine.abs() > 1.0 - 1e-14 { cosine.signum() } else { cosine }
 }
 
 /// Offers documents to `selection` by margin. `order` holds every slot in score order, and each has an embedding.
@@ -73,14 +64,10 @@ pub(super) fn select<Id>(
     let penalty = 1.0 - lambda;
     for (place, &slot) in (0..).zip(order) {
         let embedding = facts.embedding(slot as usize);
-        let squared = dot(embedding, embedding);
-        if !squared.is_finite() {
-            check_embedding(embedding, facts.index(slot as usize))?;
-        }
-        let shrink = if squared > 0.0 { squared.sqrt().recip() } else { 0.0 };
+        let vector = Vector::new(embedding).ok_or_else(|| bad_embedding(embedding, facts.index(slot as usize)))?;
         let gain = lambda * selection.scores[slot as usize];
         let mut candidate =
-            Candidate { slot, place, compared: 0, margin: f64::INFINITY, gain, embedding, shrink };
+            Candidate { slot, place, compared: 0, margin: f64::INFINITY, gain, vector };
         if picks.is_empty() {
             // The first pick is the best score that passes the rules.
             selection.offer(slot);
@@ -149,31 +136,3 @@ fn most_picks<Id>(selection: &Selection<'_, '_, Id>) -> usize {
     fitting.min(selection.params.fuse.depth())
 }
 
-/// The dot product, in `f64`: there a product of two `f32` is exact and can neither overflow nor vanish.
-/// The lanes are fixed, so every processor gives the same bits.
-fn dot(a: &[f32], b: &[f32]) -> f64 {
-    struct Dot<'v>(&'v [f32], &'v [f32]);
-
-    impl WithSimd for Dot<'_> {
-        type Output = f64;
-
-        #[inline(always)]
-        fn with_simd<S: Simd>(self, _: S) -> f64 {
-            const LANES: usize = 16;
-            let ((a, a_rest), (b, b_rest)) = (self.0.as_chunks::<LANES>(), self.1.as_chunks::<LANES>());
-            let mut sums = [0.0; LANES];
-            for (a, b) in a.iter().zip(b) {
-                for lane in 0..LANES {
-                    let (a, b) = (f64::from(a[lane]), f64::from(b[lane]));
-                    sums[lane] = if S::F64_LANES > 2 { a.mul_add(b, sums[lane]) } else { a * b + sums[lane] };
-                }
-            }
-            let quarters: [f64; 4] =
-                std::array::from_fn(|at| (sums[at] + sums[at + 4]) + (sums[at + 8] + sums[at + 12]));
-            let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
-            (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]) + rest
-        }
-    }
-
-    Arch::new().dispatch(Dot(a, b))
-}

@@ -7,10 +7,12 @@
 //! [`fuse`] pools, scales and merges the lists. [`rank`] goes on to score and select.
 
 mod combine;
+mod cosine;
 mod documents;
 mod error;
 mod explain;
 mod fuse;
+mod hash;
 mod input;
 mod intern;
 mod merge;
@@ -43,4 +45,6 @@ pub use scale::{Bounds, Scaling};
 pub use signals::{Decay, DecayShape, Signal, Signals};
 
 pub(crate) use combine::Rule;
+#[cfg(feature = "service")]
+pub(crate) use hash::words;
 pub(crate) use softmax::mean as softmax_mean;

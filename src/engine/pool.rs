@@ -10,17 +10,22 @@ pub(super) fn check<Id>(list: &List<'_, Id>, at: usize) -> Result<bool, Error> {
     if !scores.is_empty() && scores.len() != list.ids.len() {
         return Err(Error::LengthMismatch { list: at, ids: list.ids.len(), scores: scores.len() });
     }
-    // Folds, unlike searches, vectorize; the search runs only once a fault is known.
-    if !scores.iter().fold(true, |valid, score| valid & (score.abs() <= MAX_MAGNITUDE)) {
+    // Folds, unlike searches, vectorize; a search runs only once a fault is known.
+    let pairs = || scores.iter().zip(scores.get(1..).unwrap_or_default());
+    let sorted = if list.holds_distances() {
+        pairs().fold(true, |sorted, (a, b)| sorted & (a <= b))
+    } else {
+        pairs().fold(true, |sorted, (a, b)| sorted & (a >= b))
+    };
+    // A NaN is in no order, so a sorted list is valid if its ends are.
+    let valid = |all: bool, score: &f64| all & (score.abs() <= MAX_MAGNITUDE);
+    if !(if sorted { scores.first().into_iter().chain(scores.last()).fold(true, valid) } else { scores.iter().fold(true, valid) }) {
         for (index, &score) in scores.iter().enumerate() {
             Finite::new(score).map_err(|cause| Error::BadScore { list: at, index, cause })?;
         }
     }
-    let sign = list.sign();
-    let rises = || scores.iter().zip(scores.get(1..).unwrap_or_default()).map(|(a, b)| sign * b > sign * a);
-    let sorted = !rises().fold(false, |any, rise| any | rise);
     if !sorted && list.counts() && list.params.direction == Direction::Unspecified {
-        let index = 1 + rises().take_while(|rise| !rise).count();
+        let index = 1 + pairs().take_while(|(a, b)| a >= b).count();
         return Err(Error::AmbiguousDirection { list: at, index });
     }
     Ok(sorted)

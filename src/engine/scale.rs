@@ -89,7 +89,7 @@ impl Scaling {
             Self::Max => map(scores, scaled, |s| s / largest),
             Self::L2 => {
                 // Dividing first keeps tiny scores from vanishing when squared.
-                let norm = map(scores, scaled, |s| s / largest).iter().map(|x| x * x).sum::<f64>().sqrt();
+                let norm = sum::in_lanes(map(scores, scaled, |s| s / largest), |x| x * x).sqrt();
                 scaled.iter_mut().for_each(|x| *x /= norm);
                 scaled
             }
@@ -99,7 +99,7 @@ impl Scaling {
                 map(scores, scaled, |_| flat.map_or(0.5, Finite::get))
             }
             Self::ZScore { population } => standardize(scores, population, scaled, |z| z),
-            Self::Dbsf { population, .. } => standardize(scores, population, scaled, |z| 0.5 + z / 6.0),
+            Self::Dbsf { population, .. } => standardize(scores, population, scaled, |z| 0.5 + z * (1.0 / 6.0)),
             Self::Sigmoid => map(scores, scaled, |s| 1.0 / (1.0 + (-s).exp())),
             Self::Arctan { one_sided: false } => map(scores, scaled, |s| 0.5 + s.atan() / PI),
             Self::Arctan { one_sided: true } => map(scores, scaled, |s| 2.0 * s.atan() / PI),
@@ -123,9 +123,9 @@ fn standardize<'s>(
 ) -> &'s [f64] {
     let count = scores.len() as f64;
     let unit = Scaling::MIN_MAX.apply(scores, false, scaled);
-    let mean = sum::compensated(unit.iter().copied()) / count;
-    let squares: f64 = unit.iter().map(|x| (x - mean) * (x - mean)).sum();
-    let deviation = (squares / if population { count } else { count - 1.0 }).sqrt();
-    scaled.iter_mut().for_each(|x| *x = finish((*x - mean) / deviation));
+    let mean = sum::in_lanes(unit, |x| x) / count;
+    let squares = sum::in_lanes(unit, |x| (x - mean) * (x - mean));
+    let per_deviation = (if population { count } else { count - 1.0 } / squares).sqrt();
+    scaled.iter_mut().for_each(|x| *x = finish((*x - mean) * per_deviation));
     scaled
 }

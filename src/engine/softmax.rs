@@ -1,53 +1,46 @@
 //! The softmax-weighted mean behind `log_sum_exp`, a vector of scores at a time.
 //!
-//! The standard library's `exp` takes one number a call, so a polynomial stands in for it. The lanes are
-//! fixed and no operation is fused, so every processor gives the same bits.
+//! The standard library's `exp` takes one number a call, so a polynomial stands in for it.
 
-use std::array::from_fn;
-use std::ops::{Add, Div, Mul, Sub};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x4, f32x8, f64x4};
 
-use pulp::{Arch, Simd, WithSimd};
-
-use super::number::larger;
+use super::number::smaller;
 
 /// `f64` for the pipeline, and `f32` for the library's short form.
-pub(crate) trait Real:
-    Copy + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
+pub(crate) trait Real: SimdFloatElement + 'static {
+    /// For up to four scores, and for more.
+    type Narrow<S: Simd>: SimdFloat<S, Element = Self>;
+    type Wide<S: Simd>: SimdFloat<S, Element = Self>;
     /// Enough terms of the series for this precision.
     const DEGREE: usize;
-    /// Under this, a power of two is taken as 0.
-    const LEAST_EXPONENT: Self;
-    /// Adding it leaves the nearest integer, plus the exponent's bias, in the lowest bits.
-    const ROUNDER: Self;
+    const EXPONENT_BIAS: f64;
+    const FRACTION_BITS: u32;
+    const ZEROS_THEN_ONES: &[Self; 16];
 
     fn of(value: f64) -> Self;
-    /// Moves those lowest bits into the exponent.
-    fn into_exponent(self) -> Self;
 }
 
 macro_rules! real {
-    ($float:ident, $degree:literal) => {
+    ($float:ident, $narrow:ident, $wide:ident, $degree:literal) => {
         impl Real for $float {
+            type Narrow<S: Simd> = $narrow<S>;
+            type Wide<S: Simd> = $wide<S>;
             const DEGREE: usize = $degree;
-            const LEAST_EXPONENT: Self = $float::MIN_EXP as $float;
-            const ROUNDER: Self = 1.5 / $float::EPSILON + ($float::MAX_EXP - 1) as $float;
+            const EXPONENT_BIAS: f64 = ($float::MAX_EXP - 1) as f64;
+            const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+ const ZEROS_THEN_ONES: &[Self; 16] = &[0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.];
 
             #[inline(always)]
             fn of(value: f64) -> Self {
                 value as $float
             }
-
-            #[inline(always)]
-            fn into_exponent(self) -> Self {
-                Self::from_bits(self.to_bits() << ($float::MANTISSA_DIGITS - 1))
-            }
         }
     };
 }
 
-real!(f32, 6);
-real!(f64, 12);
+real!(f32, f32x4, f32x8, 6);
+real!(f64, f64x4, f64x4, 12);
 
 /// The Taylor series of `2^x`: `ln(2)^k / k!`.
 const SERIES: [f64; 13] = {
@@ -59,114 +52,103 @@ const SERIES: [f64; 13] = {
     series
 };
 
-/// `2^x` for `x` from `LEAST_EXPONENT` to 0; exactly 1 at 0.
+/// `2^x` as two factors, from about 0.7 to 1.4 and a power of two. It is exactly 1 at 0, and 0 where it
+/// would not be a normal number; `x` must not be so high that it overflows.
 #[inline(always)]
-fn exp2<F: Real>(x: F) -> F {
-    let rounded = x + F::ROUNDER;
-    let fraction = x - (rounded - F::ROUNDER);
-    let mut power = F::of(SERIES[F::DEGREE]);
-    for &term in SERIES[..F::DEGREE].iter().rev() {
-        power = power * fraction + F::of(term);
+fn exp2<S: Simd, F: Real, V: SimdFloat<S, Element = F>>(simd: S, x: V) -> (V, V) {
+    let x = x.max(V::splat(simd, F::of(-F::EXPONENT_BIAS)));
+    let whole = x.round_ties_even();
+    let (fraction, term) = (x - whole, |k: usize| V::splat(simd, F::of(SERIES[k])));
+    // The even and the odd terms are two short chains where Horner's rule would be one long one.
+    let squared = fraction * fraction;
+    let (mut even, mut odd) = (term(F::DEGREE), term(F::DEGREE - 1));
+    for k in (1..F::DEGREE / 2).rev() {
+        (even, odd) = (even.mul_add(squared, term(2 * k)), odd.mul_add(squared, term(2 * k - 1)));
     }
-    power * rounded.into_exponent()
+    // Adding this leaves an integer, plus the bias, in the lowest bits.
+    let rounder = F::of(1.5 * (1_u64 << F::FRACTION_BITS) as f64 + F::EXPONENT_BIAS);
+    (even.mul_add(squared, odd.mul_add(fraction, term(0))), V::from_bits((whole + rounder).to_bits() << F::FRACTION_BITS))
 }
 
-/// The sum of `softmax(temperature * s) * s` over one or more chunks, for a temperature of at least 0.
+/// The sum of `softmax(temperature * s) * s`, for a temperature of at least 0. No chunks give 0.
 ///
-/// It is measured from the best score, so that nothing overflows and equal scores give exactly that score.
+/// Scores are measured from one of them, so that nothing overflows and equal scores give exactly that
+/// score. A score, or a difference of two, that is not finite gives NaN.
 #[inline]
-pub(crate) fn mean<F: Real, T>(chunks: &[T], score: impl Fn(&T) -> F, temperature: F) -> F {
+pub(crate) fn mean<F: Real, T>(chunks: &[T], score: impl Fn(&T) -> F + Copy, temperature: F) -> F {
+    let Some(first) = chunks.first() else { return F::of(0.0) };
     let rate = temperature * F::of(std::f64::consts::LOG2_E);
-    if chunks.len() <= 4 {
-        Arch::new().dispatch(Mean::<_, _, _, 4> { chunks, score, rate })
-    } else {
-        Arch::new().dispatch(Mean::<_, _, _, 8> { chunks, score, rate })
-    }
-}
-
-struct Mean<'c, T, S, F, const LANES: usize> {
-    chunks: &'c [T],
-    score: S,
-    rate: F,
-}
-
-impl<T, S: Fn(&T) -> F, F: Real, const LANES: usize> WithSimd for Mean<'_, T, S, F, LANES> {
-    type Output = F;
-
-    #[inline(always)]
-    fn with_simd<V: Simd>(self, _: V) -> F {
-        let (Self { chunks, score, rate }, zero) = (self, F::of(0.0));
-        let Some((_, but_last)) = chunks.split_last() else { return zero };
-        let load = |block: &[T; LANES]| -> [F; LANES] { from_fn(|lane| score(&block[lane])) };
-        // The last block is filled up with scores that count elsewhere; those lanes are given no weight.
-        let blocks = if LANES == 4 { &[] } else { but_last.as_chunks::<LANES>().0 };
-        let repeated = ((blocks.len() + 1) * LANES - chunks.len()) as i32;
-        let last: [F; LANES] = match chunks.last_chunk() {
-            Some(block) if LANES > 4 => load(block),
-            _ => from_fn(|lane| score(&chunks[(chunks.len() + lane).saturating_sub(LANES)])),
+    // The first score is the best, or near enough, so often that finding the best beforehand does not pay.
+    let mut origin = score(first);
+    loop {
+        let (mean, best) = if chunks.len() <= 4 {
+            dispatch!(Level::new(), simd => mean_from::<_, _, F::Narrow<_>, _>(simd, chunks, score, rate, origin))
+        } else {
+            dispatch!(Level::new(), simd => mean_from::<_, _, F::Wide<_>, _>(simd, chunks, score, rate, origin))
         };
-
-        let mut most = last;
-        for block in blocks {
-            let scores = load(block);
-            most = from_fn(|lane| larger(most[lane], scores[lane]));
+        if rate * (best - origin) > F::of(4.0) {
+            origin = best;
+        } else {
+            return smaller(best, mean);
         }
-        let best = across(most, larger);
-
-        let (mut weights, mut shortfall) = ([zero; LANES], [zero; LANES]);
-        weigh(last, best, rate, repeated, &mut weights, &mut shortfall);
-        for block in blocks {
-            weigh(load(block), best, rate, 0, &mut weights, &mut shortfall);
-        }
-        best + across(shortfall, F::add) / across(weights, F::add)
     }
 }
 
-/// Adds each score's weight, and its weighted gap to the best, except in the first `skipped` lanes.
+/// The mean, which holds only if `origin` is near the best score, and that score.
 #[inline(always)]
-fn weigh<F: Real, const LANES: usize>(
-    scores: [F; LANES],
-    best: F,
+fn mean_from<S: Simd, F: Real, V: SimdFloat<S, Element = F>, T>(
+    simd: S,
+    chunks: &[T],
+    score: impl Fn(&T) -> F,
     rate: F,
-    skipped: i32,
-    weights: &mut [F; LANES],
-    shortfall: &mut [F; LANES],
-) {
-    for lane in 0..LANES {
-        let gap = scores[lane] - best;
-        let weight = exp2(rate * gap);
-        // A NaN is not negligible, so it reaches the result.
-        let negligible = (rate * gap < F::LEAST_EXPONENT) | ((lane as i32) < skipped);
-        let (weight, weighted_gap) =
-            if negligible { (F::of(0.0), F::of(0.0)) } else { (weight, weight * gap) };
-        weights[lane] = weights[lane] + weight;
-        shortfall[lane] = shortfall[lane] + weighted_gap;
+    origin: F,
+) -> (F, F) {
+    // The last vector is filled up with scores that count elsewhere, and those lanes get no weight.
+    let blocks = chunks[..chunks.len() - 1].chunks_exact(V::LEN);
+    let repeated = (blocks.len() + 1) * V::LEN - chunks.len();
+    let counts = V::from_slice(simd, &F::ZEROS_THEN_ONES[8 - repeated..][..V::LEN]);
+    let mut most = match chunks.len().checked_sub(V::LEN) {
+        Some(start) => load::<S, V, T>(simd, &chunks[start..], &score),
+        None => V::from_fn(simd, |lane| score(&chunks[(V::LEN - 1 - lane).min(chunks.len() - 1)])),
+    };
+    let (near_one, power) = exp2(simd, (most - origin) * rate);
+    let mut weights = near_one * (power * counts);
+    let mut gaps = near_one * (power * counts * (most - origin));
+    for block in blocks {
+        let scores = load::<S, V, T>(simd, block, &score);
+        let (near_one, power) = exp2(simd, (scores - origin) * rate);
+        weights = near_one.mul_add(power, weights);
+        gaps = near_one.mul_add(power * (scores - origin), gaps);
+        most = most.max(scores);
     }
+    (origin + gaps.reduce_sum() / weights.reduce_sum(), most.reduce_max())
 }
 
 #[inline(always)]
-fn across<F: Copy, const LANES: usize>(mut lanes: [F; LANES], join: impl Fn(F, F) -> F) -> F {
-    let mut width = LANES / 2;
-    while width > 0 {
-        for lane in 0..width {
-            lanes[lane] = join(lanes[lane], lanes[lane + width]);
-        }
-        width /= 2;
-    }
-    lanes[0]
+fn load<S: Simd, V: SimdFloat<S>, T>(simd: S, block: &[T], score: &impl Fn(&T) -> V::Element) -> V {
+    let block = &block[..V::LEN];
+    V::from_fn(simd, |lane| score(&block[lane]))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn power<F: Real>(x: F) -> F {
+        dispatch!(Level::new(), simd => {
+            let (near_one, power) = exp2(simd, F::Narrow::splat(simd, x));
+            near_one[0] * power[0]
+        })
+    }
+
     #[test]
     fn powers_of_two_match_the_standard_library() {
-        for step in 0..100_000 {
+        for step in -400..100_000 {
             let x = f64::from(step) * -0.010_21;
-            assert!((exp2(x) / x.exp2() - 1.0).abs() < 1e-15, "{x}");
+            assert!((power(x) / x.exp2() - 1.0).abs() < 1e-15, "{x}");
             let x = x as f32 / 8.2;
-            assert!((exp2(x) / x.exp2() - 1.0).abs() < 4e-7, "{x}");
+            assert!((power(x) / x.exp2() - 1.0).abs() < 4e-7, "{x}");
         }
+        assert_eq!(power(-1e300), 0.0);
     }
 }

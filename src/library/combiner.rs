@@ -69,13 +69,16 @@ impl MultiValueCombiner {
     /// It never panics: no scores give 0, `k: 0` gives 0, and a NaN gives NaN.
     #[inline]
     pub fn combine(&self, scores: &[(u32, f32)]) -> f32 {
-        match *self {
-            // Within these bounds `f32` neither overflows nor drifts, and has twice the lanes.
-            Self::LogSumExp { temperature: temperature @ 1e-30..1e30 } if scores.len() <= 1024 => {
-                softmax_mean(scores, |&(_, score)| score, temperature)
+        // Within these bounds `f32` does not drift, and has twice the lanes.
+        if let Self::LogSumExp { temperature: temperature @ 1e-30..1e30 } = *self
+            && scores.len() <= 1024
+        {
+            let mean = softmax_mean(scores, |&(_, score)| score, temperature);
+            if !mean.is_nan() {
+                return mean;
             }
-            _ => self.combine_as_f64(scores),
         }
+        self.combine_as_f64(scores)
     }
 
     fn combine_as_f64(&self, scores: &[(u32, f32)]) -> f32 {
@@ -93,8 +96,8 @@ impl MultiValueCombiner {
             Self::LogSumExp { temperature } => {
                 // A negative temperature favours the lowest score as a positive one does the highest.
                 let sign = f64::from(temperature.signum());
-                let rule = Rule::LogSumExp { temperature: f64::from(temperature.abs().min(f32::MAX)) };
-                (sign * rule.apply(scores, |&(_, score)| sign * f64::from(score))) as f32
+                let rule = Rule::LogSumExp { temperature: f64::from(temperature.abs().clamp(0.0, f32::MAX)) };
+                (sign * rule.apply(scores, |&(_, score)| sign * f64::from(score.clamp(f32::MIN, f32::MAX)))) as f32
             }
             Self::WeightedTopK { k, decay } => {
                 let mut best: Vec<f64> = scores.iter().map(|&(_, score)| score.into()).collect();

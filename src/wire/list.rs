@@ -5,11 +5,24 @@ use std::hash::{Hash, Hasher};
 
 use super::fields::{Fields, Malformed, Value, packed, text};
 use super::{Limit, Limits, Reason, RequestError};
+use crate::engine::words;
 use crate::proto;
 
 /// An id, borrowed from a message. Its bytes are UTF-8, and order it.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialOrd)]
 pub struct Id<'a>(pub &'a [u8]);
+
+impl PartialEq for Id<'_> {
+    /// Saves a call to `memcmp` for ids of the usual lengths.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len()
+            && match (words(self.0), words(other.0)) {
+                (Some(a), Some(b)) => (0..a.len()).fold(0, |differences, at| differences | (a[at] ^ b[at])) == 0,
+                _ => self.0 == other.0,
+            }
+    }
+}
 
 impl Hash for Id<'_> {
     #[inline]

@@ -1,0 +1,55 @@
+//! Hashes ids with foldhash, seeded per process since callers choose the ids.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::fast::{FoldHasher, RandomState};
+
+/// Four words that together hold every byte of a text of 8 to 32 bytes.
+///
+/// Most ids are of such lengths, mixed, and this reads them with no branch on the length.
+#[inline(always)]
+pub(crate) fn words(text: &[u8]) -> Option<[u64; 4]> {
+    let last = text.len().checked_sub(8).filter(|&last| last <= 24)?;
+    let word = |at: usize| text[at..].first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes));
+    Some([word(0), word(last.min(8)), word(last.min(16)), word(last)])
+}
+
+#[derive(Default)]
+pub(super) struct IdHasher(RandomState);
+
+impl IdHasher {
+    #[inline(always)]
+    pub fn hash(&self, id: &impl Hash) -> u64 {
+        let mut state = State(self.0.build_hasher());
+        id.hash(&mut state);
+        // The table reads both halves, and this spreads every bit over the high one.
+        state.finish().wrapping_mul(0x9E37_79B9_7F4A_7C15)
+    }
+}
+
+struct State(FoldHasher<'static>);
+
+macro_rules! forward {
+    ($($method:ident: $integer:ty),*) => {
+        $(#[inline(always)]
+        fn $method(&mut self, value: $integer) {
+            self.0.$method(value);
+        })*
+    };
+}
+
+impl Hasher for State {
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) {
+        let Some(words) = words(bytes) else { return self.0.write(bytes) };
+        words.into_iter().for_each(|word| self.0.write_u64(word));
+        self.0.write_u8(bytes.len() as u8);
+    }
+
+    forward!(write_u8: u8, write_u16: u16, write_u32: u32, write_u64: u64, write_u128: u128, write_usize: usize);
+
+    #[inline(always)]
+    fn finish(&self) -> u64 {
+        self.0.finish()
+    }
+}
