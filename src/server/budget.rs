@@ -22,6 +22,8 @@ pub(super) enum Class {
 pub struct Budget {
     used: AtomicUsize,
     total: AtomicUsize,
+    /// What a job lately needed and was refused. Waiting messages leave that much free, or none would run.
+    starved: AtomicUsize,
 }
 
 impl Budget {
@@ -39,6 +41,11 @@ impl Budget {
 
     pub(super) fn is_strained(&self) -> bool {
         self.used() > self.total() / 4
+    }
+
+    /// Called each second, so that one huge query does not keep the queue short for ever.
+    pub(super) fn forget_starvation(&self) {
+        self.starved.store(self.starved.load(Relaxed) / 4 * 3, Relaxed);
     }
 
     pub(super) fn charge(&'static self) -> Charge {
@@ -61,8 +68,11 @@ impl Charge {
     pub fn grow(&mut self, more: usize, besides: usize, class: Class) -> Result<(), RequestError> {
         let (own, total) = (self.bytes + besides, self.budget.total());
         let ceiling = if class == Class::Small { total } else { total - total / 16 };
+        let most_waiting = || {
+            ceiling.saturating_sub(self.budget.starved.load(Relaxed) + more).min(total / 2).max(total / 32)
+        };
         let take = |used: usize| {
-            let crowded = class == Class::Waiting && used.saturating_sub(own) > total / 2;
+            let crowded = class == Class::Waiting && used.saturating_sub(own) > most_waiting();
             used.checked_add(more).filter(|&after| after <= ceiling && !crowded)
         };
         if self.budget.used.fetch_update(Relaxed, Relaxed, take).is_ok() {
@@ -75,6 +85,9 @@ impl Charge {
             let mut limits = Limits::default();
             limits[Limit::MemoryBytes] = total as u64;
             return Err(limits.exceeded(Limit::MemoryBytes, Some(needed as u64), "request"));
+        }
+        if class == Class::Working {
+            self.budget.starved.fetch_max(needed + needed / 4, Relaxed);
         }
         Err(status::overloaded(Limit::MemoryBytes))
     }

@@ -13,10 +13,13 @@ use super::budget::{Charge, Class};
 use super::compute::{Answer, LIGHT_BYTES, Live, Summary};
 use super::telemetry::{Parent, Record};
 use super::{Server, status};
-use crate::wire::{Reason, RequestError};
+use crate::wire::{Limit, Reason, RequestError};
 
 /// What a call holds before its first message: its task, headers and buffers, and a short answer.
 const CALL_BYTES: usize = 16 << 10;
+
+/// A wait as short as this is no sign of overload.
+const BURST: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(super) enum Method {
@@ -154,6 +157,17 @@ impl Call {
             state.largest_in = bytes;
         }
         Ok(())
+    }
+
+    /// For when the call's task first runs. Light calls queue on their connection's thread, and the time
+    /// that this one waited there it will wait about thrice more: to be read, to be run and to be written.
+    pub fn admit_after_waiting(&self) -> Result<(), RequestError> {
+        let waited = self.started.elapsed();
+        let too_long = waited > BURST
+            && !self.method.is_standard()
+            && (waited > Duration::from_millis(self.live.settings.limits[Limit::QueueMs])
+                || self.deadline.is_some_and(|deadline| self.started + 5 * waited > deadline));
+        if too_long { Err(status::overloaded(Limit::QueueMs)) } else { Ok(()) }
     }
 
     /// Asks for a place in the pool's queue.

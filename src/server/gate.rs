@@ -80,7 +80,9 @@ impl Gate {
         let compressed = request.headers().contains_key("grpc-encoding");
         let reply = self.route(request.map(Lingering::new), &call);
         async move {
-            let mut response = match (reply, call.deadline) {
+            let in_time =
+                |reply| call.admit_after_waiting().map(|()| reply).map_err(|error| call.fail(error));
+            let mut response = match (reply.and_then(in_time), call.deadline) {
                 (Err(refusal), _) => refusal.into_http(),
                 (Ok(reply), None) => reply.await?,
                 (Ok(reply), Some(deadline)) => tokio::time::timeout_at(deadline, reply)

@@ -53,6 +53,12 @@ async fn run(options: Options, threads: usize) -> anyhow::Result<()> {
     server.budget.resize(&server.live.load().settings.limits);
     tokio::spawn(Reloader::start(server)?.run(hangup));
     tokio::spawn(return_memory());
+    tokio::spawn(async {
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            server.budget.forget_starvation();
+        }
+    });
     set_health(server, ServingStatus::Serving).await;
 
     let (draining, connections) = (CancellationToken::new(), TaskTracker::new());
