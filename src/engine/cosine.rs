@@ -29,7 +29,8 @@ impl<'a> Vector<'a> {
 
     #[inline]
     pub fn cosine(&self, other: &Self) -> f64 {
-        let cosine = dot(self.values, other.values, self.extreme | other.extreme) * (self.shrink * other.shrink);
+        let cosine =
+            dot(self.values, other.values, self.extreme | other.extreme) * (self.shrink * other.shrink);
         // Copies have a cosine of exactly 1, whatever rounding made of it, so that they tie.
         if cosine.abs() > 1.0 - 1e-14 { cosine.signum() } else { cosine }
     }
@@ -62,7 +63,9 @@ mod tests {
     #[test]
     fn a_cosine_does_not_depend_on_the_vectors_sizes() {
         // Three of every four pairs agree in sign.
-        let of_size = |size: f32, period: usize| -> Vec<f32> { (1..=100).map(|at| if at % period == 0 { -size } else { size }).collect() };
+        let of_size = |size: f32, period: usize| -> Vec<f32> {
+            (1..=100).map(|at| if at % period == 0 { -size } else { size }).collect()
+        };
         for (a, b) in [(1.0, 1.0), (3e38, 3e38), (1e-44, 1e-44), (1e-30, 0.3), (1e9, 1e-9)] {
             let (a, b) = (of_size(a, 4), of_size(b, 101));
             assert!((Vector::new(&a).unwrap().cosine(&Vector::new(&b).unwrap()) - 0.5).abs() < 1e-7);

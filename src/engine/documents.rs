@@ -1,10 +1,12 @@
 //! Checks the caller's documents and joins them to the fused candidates.
 
+use std::convert::Infallible;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashMapExt};
 
 use super::fuse::Query;
+use super::hash::Recent;
 use super::intern::NONE;
 use super::{Document, Error, Finite};
 
@@ -27,7 +29,9 @@ impl<'a, Id: Hash + Ord> Facts<'a, Id> {
         let mut document_of = vec![NONE; query.interner.ids.len() + documents.len()];
         let mut slots = Vec::with_capacity(documents.len());
         query.interner.extend(documents, |document| &document.id, &mut slots);
-        for (at, (document, slot)) in documents.iter().zip(slots.into_iter().map(|slot| slot as usize)).enumerate() {
+        for (at, (document, slot)) in
+            documents.iter().zip(slots.into_iter().map(|slot| slot as usize)).enumerate()
+        {
             for (entry, &(_, value)) in document.signals.iter().enumerate() {
                 Finite::new(value).map_err(|cause| Error::BadSignal { document: at, entry, cause })?;
             }
@@ -44,7 +48,7 @@ impl<'a, Id: Hash + Ord> Facts<'a, Id> {
         }
         document_of.truncate(query.total);
 
-        let mut kinds = Kinds { names: vec![""], numbers: HashMap::new() };
+        let mut kinds = Kinds { names: vec![""], numbers: HashMap::new(), recent: Recent::default() };
         let of_list: Vec<u32> = query.lists.iter().map(|list| kinds.number(list.kind)).collect();
         let kind_of = (0..query.total)
             .map(|slot| match documents.get(document_of[slot] as usize) {
@@ -100,6 +104,7 @@ fn same<Id>(a: &Document<'_, Id>, b: &Document<'_, Id>) -> bool {
 struct Kinds<'a> {
     names: Vec<&'a str>,
     numbers: HashMap<&'a str, u32>,
+    recent: Recent<'a, u32>,
 }
 
 impl<'a> Kinds<'a> {
@@ -107,9 +112,12 @@ impl<'a> Kinds<'a> {
         if kind.is_empty() {
             return 0;
         }
-        *self.numbers.entry(kind).or_insert_with(|| {
-            self.names.push(kind);
-            self.names.len() as u32 - 1
-        })
+        let Ok(number) = self.recent.get_or(kind.as_bytes(), || {
+            Ok::<_, Infallible>(*self.numbers.entry(kind).or_insert_with(|| {
+                self.names.push(kind);
+                self.names.len() as u32 - 1
+            }))
+        });
+        number
     }
 }

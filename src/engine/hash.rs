@@ -1,4 +1,4 @@
-//! Hashes ids with foldhash, seeded per process since callers choose the ids.
+//! Hashes and compares short texts. The hash is foldhash, seeded per process since callers choose the ids.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -8,10 +8,47 @@ use foldhash::fast::{FoldHasher, RandomState};
 ///
 /// Most ids are of such lengths, mixed, and this reads them with no branch on the length.
 #[inline(always)]
-pub(crate) fn words(text: &[u8]) -> Option<[u64; 4]> {
+fn words(text: &[u8]) -> Option<[u64; 4]> {
     let last = text.len().checked_sub(8).filter(|&last| last <= 24)?;
     let word = |at: usize| text[at..].first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes));
     Some([word(0), word(last.min(8)), word(last.min(16)), word(last)])
+}
+
+/// `a == b`, with no call to `memcmp` for texts of the usual lengths.
+#[inline(always)]
+pub(crate) fn same_text(a: &[u8], b: &[u8]) -> bool {
+    if a.len() != b.len() {
+        return false;
+    }
+    if let (Some(a), Some(b)) = (words(a), words(b)) {
+        return (0..a.len()).fold(0, |differences, at| differences | (a[at] ^ b[at])) == 0;
+    }
+    if (4..8).contains(&a.len()) {
+        return (a.first_chunk::<4>() == b.first_chunk()) & (a.last_chunk::<4>() == b.last_chunk());
+    }
+    a == b
+}
+
+/// Remembers something about each of the last few names seen. A query has few kinds and signals, repeated
+/// in every document, and this is cheaper than checking or hashing one.
+pub(crate) struct Recent<'a, T>([Option<(&'a [u8], T)>; 64]);
+
+impl<T: Copy> Default for Recent<'_, T> {
+    fn default() -> Self {
+        Self([None; 64])
+    }
+}
+
+impl<'a, T: Copy> Recent<'a, T> {
+    #[inline(always)]
+    pub fn get_or<E>(&mut self, name: &'a [u8], find: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let end = |byte: Option<&u8>| usize::from(byte.copied().unwrap_or(0));
+        let entry = &mut self.0[(name.len() * 11 + end(name.first()) * 5 + end(name.last())) % 64];
+        match *entry {
+            Some((known, value)) if same_text(known, name) => Ok(value),
+            _ => Ok(entry.insert((name, find()?)).1),
+        }
+    }
 }
 
 #[derive(Default)]

@@ -119,20 +119,30 @@ pub(super) struct Merger {
 
 impl Merger {
     /// `largest` guesses the size of a list's scaled scores.
-    pub fn begin<Id>(&mut self, fusion: Fusion, lists: &[List<'_, Id>], documents: usize, largest: impl Fn(&List<'_, Id>) -> f64) {
+    pub fn begin<Id>(
+        &mut self,
+        fusion: Fusion,
+        lists: &[List<'_, Id>],
+        documents: usize,
+        largest: impl Fn(&List<'_, Id>) -> f64,
+    ) {
         let most = |term: &dyn Fn(&List<'_, Id>) -> f64| lists.iter().map(term).fold(0.0, larger);
         let (count, lift) = (lists.len(), if fusion.compares_scores() { LIFT } else { 1.0 });
         match fusion {
             Fusion::Maximum => self.shares.reset_plain(0),
             // Its absent shares are further terms.
-            Fusion::Sum { .. } => self.shares.reset(documents, 2 * count, most(&|list| list.weight() * largest(list))),
+            Fusion::Sum { .. } => {
+                self.shares.reset(documents, 2 * count, most(&|list| list.weight() * largest(list)))
+            }
             _ if count <= 2 => self.shares.reset_plain(documents),
             Fusion::Rrf { k, .. } => self.shares.reset(documents, count, most(&|list| rrf_share(list, k)(1))),
             _ => self.shares.reset(documents, count, most(&|list| lift * list.weight() * largest(list))),
         }
         match fusion {
             Fusion::Rrf { .. } | Fusion::Sum { .. } | Fusion::Maximum => self.holders.reset_plain(0),
-            Fusion::Average | Fusion::Weighted(_) if count > 2 && lists.iter().any(|list| list.weight() != 1.0) => {
+            Fusion::Average | Fusion::Weighted(_)
+                if count > 2 && lists.iter().any(|list| list.weight() != 1.0) =>
+            {
                 self.holders.reset(documents, count, most(&|list| LIFT * list.weight()));
             }
             _ => self.holders.reset_plain(documents),
@@ -169,7 +179,8 @@ impl Merger {
                 if std::mem::replace(&mut self.rrf_formula, formula) != formula {
                     self.by_rank.clear();
                 }
-                self.by_rank.extend((self.by_rank.len() as u32 + 1..pooled.slots.len() as u32 + 1).map(share));
+                self.by_rank
+                    .extend((self.by_rank.len() as u32 + 1..pooled.slots.len() as u32 + 1).map(share));
                 self.shares.add(slots.zip(self.by_rank.iter().copied()));
             }
             Fusion::Sum { missing } => {

@@ -64,10 +64,10 @@ pub(super) fn select<Id>(
     let penalty = 1.0 - lambda;
     for (place, &slot) in (0..).zip(order) {
         let embedding = facts.embedding(slot as usize);
-        let vector = Vector::new(embedding).ok_or_else(|| bad_embedding(embedding, facts.index(slot as usize)))?;
+        let vector =
+            Vector::new(embedding).ok_or_else(|| bad_embedding(embedding, facts.index(slot as usize)))?;
         let gain = lambda * selection.scores[slot as usize];
-        let mut candidate =
-            Candidate { slot, place, compared: 0, margin: f64::INFINITY, gain, vector };
+        let mut candidate = Candidate { slot, place, compared: 0, margin: f64::INFINITY, gain, vector };
         if picks.is_empty() {
             // The first pick is the best score that passes the rules.
             selection.offer(slot);
@@ -135,4 +135,3 @@ fn most_picks<Id>(selection: &Selection<'_, '_, Id>) -> usize {
     });
     fitting.min(selection.params.fuse.depth())
 }
-

@@ -51,7 +51,9 @@ impl Sorter {
             let wanted = (end as usize).min(limit) - start as usize;
             match &mut best[start as usize..end as usize] {
                 // The commonest run, two lists' documents of one rank, is ordered with no branch on the outcome.
-                [a, b] => (*a, *b) = std::hint::select_unpredictable(compare(a, b).is_gt(), (*b, *a), (*a, *b)),
+                [a, b] => {
+                    (*a, *b) = std::hint::select_unpredictable(compare(a, b).is_gt(), (*b, *a), (*a, *b))
+                }
                 run if wanted < run.len() / 2 => {
                     run.select_nth_unstable_by(wanted, compare);
                     run[..wanted].sort_unstable_by(compare);
@@ -83,7 +85,11 @@ impl Sorter {
         self.runs.truncate(count + usize::from(indexes.len() as u32 - start > 1));
     }
 
-    fn sort_by_digits<const PASSES: usize, const BASE: usize>(&mut self, scores: &[f64], indexes: &mut [u32]) {
+    fn sort_by_digits<const PASSES: usize, const BASE: usize>(
+        &mut self,
+        scores: &[f64],
+        indexes: &mut [u32],
+    ) {
         let (lowest, highest) = extremes(scores);
         // If the span is 0 or too small to divide by, every key is 0 and comparison does all the work.
         let stretch = (BASE.pow(PASSES as u32) - 2) as f64 / (highest - lowest);
@@ -148,7 +154,9 @@ fn shortlist(scores: &[f64], limit: usize, maxima: &mut Vec<f64>, indexes: &mut 
         maxima.iter_mut().zip(round).for_each(|(most, &score)| *most = larger(*most, score));
     }
     let threshold = if maxima.len() <= FEW {
-        let if_among_best = |&most: &f64| std::hint::select_unpredictable(count_above(maxima, most) < limit, most, f64::INFINITY);
+        let if_among_best = |&most: &f64| {
+            std::hint::select_unpredictable(count_above(maxima, most) < limit, most, f64::INFINITY)
+        };
         maxima.iter().map(if_among_best).fold(f64::INFINITY, smaller)
     } else {
         *maxima.select_nth_unstable_by(limit - 1, |a, b| b.total_cmp(a)).1

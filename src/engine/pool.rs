@@ -19,7 +19,11 @@ pub(super) fn check<Id>(list: &List<'_, Id>, at: usize) -> Result<bool, Error> {
     };
     // A NaN is in no order, so a sorted list is valid if its ends are.
     let valid = |all: bool, score: &f64| all & (score.abs() <= MAX_MAGNITUDE);
-    if !(if sorted { scores.first().into_iter().chain(scores.last()).fold(true, valid) } else { scores.iter().fold(true, valid) }) {
+    if !(if sorted {
+        scores.first().into_iter().chain(scores.last()).fold(true, valid)
+    } else {
+        scores.iter().fold(true, valid)
+    }) {
         for (index, &score) in scores.iter().enumerate() {
             Finite::new(score).map_err(|cause| Error::BadScore { list: at, index, cause })?;
         }

@@ -99,7 +99,9 @@ impl Scaling {
                 map(scores, scaled, |_| flat.map_or(0.5, Finite::get))
             }
             Self::ZScore { population } => standardize(scores, population, scaled, |z| z),
-            Self::Dbsf { population, .. } => standardize(scores, population, scaled, |z| 0.5 + z * (1.0 / 6.0)),
+            Self::Dbsf { population, .. } => {
+                standardize(scores, population, scaled, |z| 0.5 + z * (1.0 / 6.0))
+            }
             Self::Sigmoid => map(scores, scaled, |s| 1.0 / (1.0 + (-s).exp())),
             Self::Arctan { one_sided: false } => map(scores, scaled, |s| 0.5 + s.atan() / PI),
             Self::Arctan { one_sided: true } => map(scores, scaled, |s| 2.0 * s.atan() / PI),

@@ -1,5 +1,6 @@
 //! The composite score: relevance and the caller's signals, weighted.
 
+use super::hash::same_text;
 use super::number::larger;
 use super::{Finite, Fraction, ParamError, Positive, Term, sum};
 
@@ -89,7 +90,8 @@ impl Signals {
     ) -> Result<(), (usize, ParamError)> {
         each(Term { input: relevance, value: larger(1.0 - self.weight, 0.0) * relevance, missing: false });
         for signal in &self.signals {
-            let found = values.iter().position(|(name, _)| *name == signal.name);
+            let found =
+                values.iter().position(|(name, _)| same_text(name.as_bytes(), signal.name.as_bytes()));
             let input = match (found, signal.decay) {
                 (None, _) => signal.missing.get(),
                 (Some(at), Some(decay)) => decay.apply(values[at].1),

@@ -29,7 +29,8 @@ macro_rules! real {
             const DEGREE: usize = $degree;
             const EXPONENT_BIAS: f64 = ($float::MAX_EXP - 1) as f64;
             const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
- const ZEROS_THEN_ONES: &[Self; 16] = &[0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.];
+            const ZEROS_THEN_ONES: &[Self; 16] =
+                &[0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.];
 
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -67,7 +68,10 @@ fn exp2<S: Simd, F: Real, V: SimdFloat<S, Element = F>>(simd: S, x: V) -> (V, V)
     }
     // Adding this leaves an integer, plus the bias, in the lowest bits.
     let rounder = F::of(1.5 * (1_u64 << F::FRACTION_BITS) as f64 + F::EXPONENT_BIAS);
-    (even.mul_add(squared, odd.mul_add(fraction, term(0))), V::from_bits((whole + rounder).to_bits() << F::FRACTION_BITS))
+    (
+        even.mul_add(squared, odd.mul_add(fraction, term(0))),
+        V::from_bits((whole + rounder).to_bits() << F::FRACTION_BITS),
+    )
 }
 
 /// The sum of `softmax(temperature * s) * s`, for a temperature of at least 0. No chunks give 0.

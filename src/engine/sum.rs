@@ -16,7 +16,9 @@ fn two_sum(a: f64, b: f64) -> (f64, f64) {
 /// The sum in four lanes, for terms of one sign and size, whose order is already fixed.
 pub(super) fn in_lanes(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     let (blocks, rest) = values.as_chunks::<4>();
-    let lanes = blocks.iter().fold([0.0; 4], |sums, block| std::array::from_fn(|lane| sums[lane] + term(block[lane])));
+    let lanes = blocks
+        .iter()
+        .fold([0.0; 4], |sums, block| std::array::from_fn(|lane| sums[lane] + term(block[lane])));
     lanes.iter().sum::<f64>() + rest.iter().map(|&value| term(value)).sum::<f64>()
 }
 
@@ -126,7 +128,8 @@ impl Sums {
             let coarse = (term + self.splitter) - self.splitter;
             // What is left of a sum of ordinary terms is small, but ends on their last place.
             let last_place = self.ordinary.0 * f64::EPSILON;
-            if term.abs() <= self.ordinary.1 && (term / last_place).fract() == 0.0 && term.abs() >= last_place {
+            if term.abs() <= self.ordinary.1 && (term / last_place).fract() == 0.0 && term.abs() >= last_place
+            {
                 self.parts.iter_mut().for_each(|sum| *sum = [sum[0] + coarse, sum[1] + (term - coarse)]);
             } else {
                 self.common.push(term);
@@ -166,7 +169,9 @@ mod tests {
         for round in 0..20_000 {
             let spread = [1, 12, 45, 300][round % 4];
             let mut terms = |count: usize| -> Vec<f64> {
-                (0..rng.usize(..count)).map(|_| (rng.f64() - 0.4) * 2_f64.powi(rng.i32(-spread..12))).collect()
+                (0..rng.usize(..count))
+                    .map(|_| (rng.f64() - 0.4) * 2_f64.powi(rng.i32(-spread..12)))
+                    .collect()
             };
             let (mut own, common) = (terms(40), terms(3));
             // Cancelling the first few leaves the others' last bits to decide the sum.

@@ -97,7 +97,8 @@ impl MultiValueCombiner {
                 // A negative temperature favours the lowest score as a positive one does the highest.
                 let sign = f64::from(temperature.signum());
                 let rule = Rule::LogSumExp { temperature: f64::from(temperature.abs().clamp(0.0, f32::MAX)) };
-                (sign * rule.apply(scores, |&(_, score)| sign * f64::from(score.clamp(f32::MIN, f32::MAX)))) as f32
+                (sign * rule.apply(scores, |&(_, score)| sign * f64::from(score.clamp(f32::MIN, f32::MAX))))
+                    as f32
             }
             Self::WeightedTopK { k, decay } => {
                 let mut best: Vec<f64> = scores.iter().map(|&(_, score)| score.into()).collect();

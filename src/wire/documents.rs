@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, Malformed, Value, packed, text};
 use super::{Id, Limit, Limits, RequestError};
-use crate::engine::Document;
+use crate::engine::{Document, Recent, same_text};
 
 #[derive(Default)]
 pub(super) struct Documents<'a> {
@@ -12,6 +12,8 @@ pub(super) struct Documents<'a> {
     sizes: Vec<(usize, usize)>,
     signals: Vec<(&'a str, f64)>,
     embeddings: Vec<f32>,
+    /// Kinds and signals' names that are known to be UTF-8. Boxed, as `Fuse` has no use for it.
+    names: Option<Box<Recent<'a, &'a str>>>,
 }
 
 impl<'a> Documents<'a> {
@@ -21,10 +23,12 @@ impl<'a> Documents<'a> {
     pub fn reserve(&mut self, count: usize) {
         self.documents.reserve(count);
         self.sizes.reserve(count);
+        self.signals.reserve(count);
     }
 
     /// Decodes one more. An error's field is relative to the document.
     pub fn decode(&mut self, bytes: &'a [u8], limits: &Limits) -> Result<(), RequestError> {
+        let names = self.names.get_or_insert_default();
         let name = |bytes: &'a [u8], field: &str| {
             limits.check(Limit::IdBytes, bytes.len(), field)?;
             text(bytes).map_err(|malformed| malformed.at(field))
@@ -34,18 +38,18 @@ impl<'a> Documents<'a> {
         while let Some(field) = fields.next().map_err(|malformed| malformed.at(""))? {
             match field {
                 (1, Value::Bytes(id)) => {
-                    // A later id replaces an earlier one, which must still have been text.
-                    text(document.id.0).map_err(|malformed| malformed.at("id"))?;
-                    document.id = Id(id);
+                    replace_text(&mut document.id.0, id).map_err(|malformed| malformed.at("id"))?
                 }
-                (2, Value::Bytes(kind)) => document.kind = name(kind, "kind")?,
+                (2, Value::Bytes(kind)) => document.kind = names.get_or(kind, || name(kind, "kind"))?,
                 (3, Value::Bytes(group)) => document.group = name(group, "group")?,
                 (4, Value::Varint(tokens)) => document.tokens = Some(tokens as u32),
                 (5, Value::Bytes(entry)) => {
                     let (key, value) = signal(entry).map_err(|malformed| malformed.at("signals"))?;
-                    limits.check(Limit::IdBytes, key.len(), "signals")?;
+                    let key = names.get_or(key, || name(key, "signals"))?;
                     // In a protobuf map, a key's last value wins.
-                    if let Some(known) = self.signals[first_signal..].iter_mut().find(|known| known.0 == key)
+                    if let Some(known) = self.signals[first_signal..]
+                        .iter_mut()
+                        .find(|known| same_text(known.0.as_bytes(), key.as_bytes()))
                     {
                         known.1 = value;
                     } else {
@@ -80,12 +84,22 @@ impl<'a> Documents<'a> {
     }
 }
 
-#[inline]
-fn signal(entry: &[u8]) -> Result<(&str, f64), Malformed> {
-    let (mut key, mut value, mut fields) = ("", 0.0, Fields(entry));
+/// A field's later value replaces an earlier one, which must still have been text.
+#[inline(always)]
+fn replace_text<'a>(field: &mut &'a [u8], later: &'a [u8]) -> Result<(), Malformed> {
+    if !field.is_empty() {
+        text(field)?;
+    }
+    *field = later;
+    Ok(())
+}
+
+#[inline(always)]
+fn signal(entry: &[u8]) -> Result<(&[u8], f64), Malformed> {
+    let (mut key, mut value, mut fields) = (&[][..], 0.0, Fields(entry));
     while let Some(field) = fields.next()? {
         match field {
-            (1, Value::Bytes(bytes)) => key = text(bytes)?,
+            (1, Value::Bytes(bytes)) => replace_text(&mut key, bytes)?,
             (2, Value::Fixed64(bytes)) => value = f64::from_le_bytes(bytes),
             (1 | 2, _) => return Err(Malformed::Encoding),
             _ => {}

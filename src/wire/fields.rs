@@ -58,7 +58,17 @@ impl<'a> Fields<'a> {
                 let (bytes, rest) = rest.split_first_chunk().ok_or(Malformed::Encoding)?;
                 ((u32::from(key >> 3), Value::Fixed64(*bytes)), rest)
             }
-            _ => return self.next_of_any_form().map(Some),
+            // One byte or two, with no branch between them: token counts are either.
+            [key @ 8..0x80, low, high, ..] if key & 7 == 0 && low & high < 0x80 => {
+                let more = low >> 7;
+                let value = u64::from(low & 0x7F) | u64::from(high * more) << 7;
+                ((u32::from(key >> 3), Value::Varint(value)), &self.0[2 + usize::from(more)..])
+            }
+            _ => {
+                // A copy, so that the fast paths can keep their place in a register.
+                let mut rest = *self;
+                (rest.next_of_any_form()?, rest.0)
+            }
         };
         self.0 = rest;
         Ok(Some(field))

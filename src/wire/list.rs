@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use super::fields::{Fields, Malformed, Value, packed, text};
 use super::{Limit, Limits, Reason, RequestError};
-use crate::engine::words;
+use crate::engine::same_text;
 use crate::proto;
 
 /// An id, borrowed from a message. Its bytes are UTF-8, and order it.
@@ -13,14 +13,9 @@ use crate::proto;
 pub struct Id<'a>(pub &'a [u8]);
 
 impl PartialEq for Id<'_> {
-    /// Saves a call to `memcmp` for ids of the usual lengths.
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len()
-            && match (words(self.0), words(other.0)) {
-                (Some(a), Some(b)) => (0..a.len()).fold(0, |differences, at| differences | (a[at] ^ b[at])) == 0,
-                _ => self.0 == other.0,
-            }
+        same_text(self.0, other.0)
     }
 }
 
