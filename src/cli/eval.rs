@@ -71,6 +71,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let Args { runs, judging, .. } = args;
     input::check_files(runs, &[Some(&judging.qrels)], &[judging.report.as_ref()])?;
+    judging.report.iter().try_for_each(|path| output::check_side_file(path))?;
     let overrides = Overrides::new(&Vec::from_iter(args.directions.flags()))?;
     let lists = named_lists(runs.iter().map(|run| &run.name));
     overrides.check_names(lists.lists.iter())?;

@@ -21,9 +21,7 @@ pub const RANK_EXAMPLES: &str = "Examples:
 
 #[derive(Clone, Copy, Eq, PartialEq, clap::ValueEnum)]
 enum FormatName {
-    /// A TREC run, whose scores keep its order in any evaluator
     Trec,
-    /// A stream response on each line, with exact scores
     #[value(alias = "json")]
     Jsonl,
 }
@@ -33,8 +31,9 @@ pub struct Args {
     /// Writes to this file, whole or not at all, gzipped if it ends in .gz
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// trec, a run whose scores keep its order in any evaluator, or jsonl, stream responses with exact scores
     /// [default: trec, or jsonl with --explain or an output that ends in .jsonl]
-    #[arg(long)]
+    #[arg(long, hide_possible_values = true)]
     format: Option<FormatName>,
     /// Short for --format jsonl
     #[arg(long, conflicts_with = "format")]
@@ -66,9 +65,10 @@ pub fn run(args: &Args, rpc: Rpc, rank: &RankFlags) -> Result<()> {
             Format::Trec(args.tag.clone())
         };
     let explain = args.explain.then(|| "true".to_owned());
-    output::write_file(path, |out| {
-        let (source, overrides, settings) =
-            args.pipeline.load(rank, &[("offset", &args.offset), ("explain", &explain)])?;
-        source.with_queries(rpc, &overrides, &settings, |queries| answers::write(queries, rpc, &format, out))
+    output::check_writable(path)?;
+    let (source, overrides, settings) =
+        args.pipeline.load(rank, &[("offset", &args.offset), ("explain", &explain)])?;
+    source.with_queries(rpc, &overrides, &settings, |queries| {
+        output::write_file(path, |out| answers::write(queries, rpc, &format, out))
     })
 }

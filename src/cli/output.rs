@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use flate2::{Compression, write::GzEncoder};
 use tempfile::NamedTempFile;
 
@@ -55,6 +55,12 @@ pub fn write_file(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Re
 pub fn check_writable(path: &Path) -> Result<()> {
     let draft = regular_target(path).map(|target| draft_of(&target)).transpose();
     draft.map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// [`check_writable`], for a file that is written besides standard output.
+pub fn check_side_file(path: &Path) -> Result<()> {
+    ensure!(path.as_os_str() != "-", "standard output carries the results; name a file in place of -");
+    check_writable(path)
 }
 
 /// The file, present or to be made, that `path` leads to through any symbolic links. `None` for standard

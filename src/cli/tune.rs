@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> Result<()> {
     let inputs = [Some(&judging.qrels), requests.as_ref(), config.as_ref()];
     input::check_files(runs, &inputs[..2], &[args.output.as_ref(), judging.report.as_ref()])?;
     input::check_files(runs, &inputs, &[judging.report.as_ref()])?;
-    args.output.iter().chain(&judging.report).try_for_each(|path| output::check_writable(path))?;
+    args.output.iter().chain(&judging.report).try_for_each(|path| output::check_side_file(path))?;
     if let Some(path) = &args.output {
         ensure!(path.extension().is_none_or(|last| last != "gz"), "a configuration cannot be gzipped");
         args.with_profile(path, &RankRequest::default(), "")?;
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
         let rpc = rpc.unwrap_or_else(|| tune::rpc_for(queries));
         let (level, seed) = (judging.relevance_level, judging.seed);
         let goal = Goal { metric: args.metric, level, rpc, folds: args.folds.into(), seed };
-        let tuning = tune::tune(queries, &qrels, goal, &|done, trials| {
+        let tuning = tune::tune(queries, &settings.broker, &qrels, goal, &|done, trials| {
             show_progress(&format!("tuning: {:.0}% of the folds, {trials} settings tried", 100.0 * done));
         });
         show_progress("");

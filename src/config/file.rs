@@ -9,7 +9,7 @@ use super::Settings;
 use super::fault::{ConfigError, Fault, Place};
 use super::params::{self, PER_QUERY, entries};
 use crate::proto::RankRequest;
-use crate::wire::{Limit, Limits};
+use crate::wire::{Limit, Limits, quote};
 
 /// A configuration, and the settings in it that fell back to their defaults.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,8 +24,14 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Parsed, ConfigError> {
     let text = decode(path, bytes)?;
     let located = |fault: Fault| error_at(path, &text, fault.place.offset, fault.to_string());
     let document = Document::parse(&*text).map_err(|error| {
-        let cause = format!("is not valid TOML: {}", error.message().trim_end());
-        error_at(path, &text, error.span().map_or(0, |span| span.start), cause)
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.lines().nth(line_at(&text, offset) - 1).unwrap_or_default();
+        error_at(
+            path,
+            &text,
+            offset,
+            format!("is not valid TOML: {}, in {}", error.message().trim_end(), quote(line)),
+        )
     })?;
     let mut fallbacks = Vec::new();
     let settings = read_settings(document.as_item(), &mut fallbacks).map_err(located)?;
@@ -42,8 +48,11 @@ pub(super) fn decode<'b>(path: &Path, bytes: &'b [u8]) -> Result<Cow<'b, str>, C
 }
 
 fn error_at(path: &Path, text: &str, offset: usize, cause: String) -> ConfigError {
-    let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-    ConfigError { path: path.to_owned(), line, cause }
+    ConfigError { path: path.to_owned(), line: line_at(text, offset), cause }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 fn read_settings(root: &Item, fallbacks: &mut Vec<Fault>) -> Result<Settings, Fault> {

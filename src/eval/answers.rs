@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::files::is_comment;
 use super::json;
 use super::queries::{Query, require_distinct};
 use crate::engine;
@@ -20,7 +21,7 @@ pub fn write(queries: &[Query<'_>], rpc: Rpc, format: &Format, out: &mut (dyn Wr
     if let Format::Trec(_) = format {
         require_distinct(queries)?;
     }
-    let mut write_all = |answers: Vec<Vec<u8>>| out.write_all(&answers.concat());
+    let mut write_all = |answers: Vec<Vec<u8>>| answers.iter().try_for_each(|answer| out.write_all(answer));
     let mut ready = Vec::new();
     for batch in queries.chunks(8 * rayon::current_num_threads()) {
         let answer_batch = || batch.par_iter().map(|query| answer(query, rpc, format)).collect::<Vec<_>>();
@@ -67,7 +68,7 @@ fn trec<'i>(
 ) -> Result<Vec<u8>> {
     let unwritable =
         |id: &[u8]| query.fault(format!("a TREC run cannot hold the id {}; use --format jsonl", quote(id)));
-    if !is_column(query.id.as_bytes()) || query.id.starts_with(['#', '{', '\u{feff}']) {
+    if !is_column(query.id.as_bytes()) || is_comment(query.id) || query.id.starts_with(['{', '\u{feff}']) {
         return Err(unwritable(query.id.as_bytes()));
     }
     let (head, tail) = (format!("{} Q0 ", query.id), format!(" {tag}\n"));

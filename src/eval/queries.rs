@@ -161,7 +161,7 @@ pub fn direction(name: &str, run: &Run, given: Direction) -> Result<Direction> {
         let name = super::table::printable(name);
         bail!(
             "the scores of {name} rise with rank and never fall, as distances do; pass --lower-is-better {name}, or \
-             --higher-is-better {name} if it is the ranks that are wrong"
+             --higher-is-better {name} if they are similarities listed worst first"
         );
     }
     Ok(Direction::HigherIsBetter)

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, Visitor};
 
 use super::FileError;
-use super::text::{Block, trim};
+use super::text::{Block, is_comment, trim};
 
 /// Takes a query, a document and its number, or says why not.
 type Each<'e> = dyn FnMut(&str, &str, f64) -> Result<(), String> + 'e;
@@ -22,11 +22,11 @@ pub(super) fn read_nested(mut block: Block, each: &mut Each<'_>) -> Result<(), F
     Ok(())
 }
 
-/// No line of JSON starts with `#`, so such a line is a comment. Its newline stays, to keep the count.
+/// No line of JSON starts with `#` or `//`, so such a line is a comment. Its newline stays, to keep the count.
 pub(super) fn blank_comments(block: &mut Block) -> Result<(), FileError> {
     let (mut start, mut blanks) = (0, Vec::new());
     for line in block.text()?.split('\n') {
-        if trim(line).starts_with('#') {
+        if is_comment(trim(line)) {
             blanks.push(start..start + line.len());
         } else if line.starts_with('\u{feff}') {
             blanks.push(start..start + '\u{feff}'.len_utf8());
@@ -43,6 +43,7 @@ pub(super) fn located(error: &serde_json::Error, first_line: usize) -> FileError
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
     let cause: String =
         cause.chars().take(200).map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+    let cause = cause.replace("expected value", "expected a value (NaN and Infinity are none)");
     let verdict = if error.is_eof() { "the JSON is cut off" } else { "bad JSON" };
     FileError::new(
         first_line + error.line().saturating_sub(1),

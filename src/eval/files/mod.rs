@@ -13,6 +13,7 @@ mod trec;
 pub use qrels::{Judgments, Qrels, read_qrels};
 pub use requests::{Recorded, read_requests};
 pub use run::{Ranking, Run, read_run};
+pub(super) use text::is_comment;
 
 /// Why a file was refused. The caller knows its name.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

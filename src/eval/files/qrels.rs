@@ -54,7 +54,7 @@ impl Qrels {
     fn add_row(&mut self, row: &[&str], width: usize, columns: [usize; 3]) -> Result<(), String> {
         if row.len() != width {
             return Err(format!(
-                "has {} columns, but the first line has {width}: {}",
+                "the first line has {width} columns, and this one {}: {}",
                 row.len(),
                 quote(row.join(" "))
             ));

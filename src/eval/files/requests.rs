@@ -87,7 +87,9 @@ fn encode(line: usize, json: &str) -> Result<Envelope, FileError> {
     let message =
         DynamicMessage::deserialize(proto::message("RankStreamRequest"), parser).map_err(|error| {
             let mut error = located(&error, line);
-            error.cause += "; a request is {\"query_id\": ..., \"request\": {\"lists\": [...]}}";
+            if error.cause.contains("unrecognized field") {
+                error.cause += "; a request is {\"query_id\": ..., \"request\": {\"lists\": [...]}}";
+            }
             error
         })?;
     Envelope::decode(&message.encode_to_vec().into(), &unlimited())

@@ -29,7 +29,7 @@ impl Block {
         let text = self.text()?;
         let ends = memchr::memchr_iter(b'\n', &self.bytes).chain([text.len()]);
         let lines = ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
-        Ok((self.line..).zip(lines.map(trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')))
+        Ok((self.line..).zip(lines.map(trim)).filter(|(_, line)| !line.is_empty() && !is_comment(line)))
     }
 
     pub fn holds_json(&self) -> Result<bool, FileError> {
@@ -44,6 +44,11 @@ impl Block {
 #[inline]
 pub(super) fn trim(line: &str) -> &str {
     line.strip_prefix('\u{feff}').unwrap_or(line).trim_ascii()
+}
+
+#[inline]
+pub fn is_comment(line: &str) -> bool {
+    line.starts_with('#') || line.starts_with("//")
 }
 
 pub(super) fn count_lines(bytes: &[u8]) -> usize {
@@ -108,6 +113,10 @@ impl Iterator for Blocks<'_> {
                 self.carried = bytes.split_off(start + end + 1);
                 break;
             }
+        }
+        if !bytes.contains(&b'\n') {
+            // Some spreadsheets end each line with a carriage return alone.
+            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
         let line = self.line;
         self.line += count_lines(&bytes);

@@ -51,6 +51,7 @@ pub fn rpc_for(queries: &[Query<'_>]) -> Rpc {
 /// `progress` takes the share of the work that is done, and the number of settings tried.
 pub fn tune(
     queries: &[Query<'_>],
+    broker: &RankRequest,
     qrels: &Qrels,
     goal: Goal,
     progress: &dyn Fn(f64, usize),
@@ -67,7 +68,7 @@ pub fn tune(
         count_queries(found.len()),
         goal.folds
     );
-    let space = Space::new(&found, goal.rpc);
+    let space = Space::new(&found, goal.rpc, broker);
     ensure!(
         !space.axes.is_empty(),
         "there is nothing to tune in one list with no repeated ids, kinds or signals; give two or more runs"

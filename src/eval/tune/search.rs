@@ -6,11 +6,12 @@ use rayon::prelude::*;
 
 use super::Goal;
 use super::case::Case;
-use super::space::{Point, Space};
+use super::space::{Axis, Point, Space};
 use crate::eval::stats::{TIE, mean};
 
 /// A step must gain this many standard errors. Smaller gains are mostly noise, and complicate the profile.
-const STEP_MARGIN: f64 = 0.5;
+const WEIGHT_MARGIN: f64 = 0.5;
+const METHOD_MARGIN: f64 = 1.0;
 const MOST_PASSES: usize = 3;
 
 pub(super) struct Search<'s> {
@@ -63,25 +64,40 @@ impl<'s> Search<'s> {
         self.trials.get(point)?.as_deref()
     }
 
-    /// The best of `points` on the `training` queries, if it clearly beats `present`.
-    fn improve(&mut self, present: &Point, points: Vec<Point>, training: &[usize]) -> Option<Point> {
-        self.try_all(&points);
-        let old = self.scores(present)?;
-        let gains = |new: &[f64]| training.iter().map(|&at| new[at] - old[at]).collect::<Vec<_>>();
-        let scored = points.into_iter().filter_map(|point| Some((gains(self.scores(&point)?), point)));
-        let (gains, best) =
-            scored.reduce(|best, next| if mean(&next.0) > mean(&best.0) + TIE { next } else { best })?;
+    /// Whether `new` is ahead of `old` on the `training` queries by more than `margin` standard errors.
+    fn beats(&self, new: &Point, old: &Point, margin: f64, training: &[usize]) -> bool {
+        let (Some(new), Some(old)) = (self.scores(new), self.scores(old)) else { return false };
+        let gains: Vec<f64> = training.iter().map(|&at| new[at] - old[at]).collect();
         let (gain, count) = (mean(&gains), gains.len() as f64);
         let variance = gains.iter().map(|each| (each - gain).powi(2)).sum::<f64>() / count;
-        (gain > STEP_MARGIN * (variance / count).sqrt() + TIE).then_some(best)
+        gain > margin * (variance / count).sqrt() + TIE
+    }
+
+    /// A clearly better point along `axis`, if there is one.
+    fn step(&mut self, from: &Point, axis: Axis, training: &[usize]) -> Option<Point> {
+        let mut points: Vec<Point> =
+            self.space.along(axis, from).into_iter().map(|(_, point)| point).collect();
+        self.try_all(&points);
+        points.retain(|point| self.scores(point).is_some());
+        let best = points
+            .iter()
+            .reduce(|best, next| if self.beats(next, best, 0.0, training) { next } else { best })?;
+        let (choice, margin) = match axis {
+            Axis::Weight(_) | Axis::Signal(_) => (best, WEIGHT_MARGIN),
+            // The methods come plainest first.
+            _ => (
+                points.iter().find(|point| !self.beats(best, point, METHOD_MARGIN, training))?,
+                METHOD_MARGIN,
+            ),
+        };
+        [choice, best].into_iter().find(|point| self.beats(point, from, margin, training)).cloned()
     }
 
     fn climb(&mut self, mut point: Point, training: &[usize]) -> Point {
         for _ in 0..MOST_PASSES {
             let before = point.clone();
             for &axis in &self.space.axes {
-                let points = self.space.along(axis, &point).into_iter().map(|(_, point)| point).collect();
-                point = self.improve(&point, points, training).unwrap_or(point);
+                point = self.step(&point, axis, training).unwrap_or(point);
             }
             if point == before {
                 break;
@@ -96,7 +112,7 @@ impl<'s> Search<'s> {
         self.try_all(&space.starts);
         space.starts.iter().fold(Point::default(), |best, start| {
             let end = self.climb(start.clone(), training);
-            self.improve(&best, vec![end], training).unwrap_or(best)
+            if self.beats(&end, &best, WEIGHT_MARGIN, training) { end } else { best }
         })
     }
 

@@ -9,7 +9,7 @@ use crate::config::{Flag, Overrides};
 use crate::proto::{Normalization, RankRequest, Signal};
 use crate::wire::{Rpc, quote};
 
-/// Each fusion with its scaling. Of two that do equally well, the search takes the earlier.
+/// Each fusion with its scaling. Of two that do about as well, the search takes the earlier.
 const METHODS: &[(&str, &str)] = &[
     ("rrf", ""),
     ("rrf:k=20", ""),
@@ -91,6 +91,8 @@ pub(super) struct Space {
     combiners: Vec<RankRequest>,
     /// A weight of 0 stands for one that only the documents have.
     signals: Vec<Signal>,
+    /// Those of `[broker]`, which a profile with none of its own gets.
+    inherited_signals: Vec<Signal>,
 }
 
 fn from_flags(flags: &[(&str, &str)]) -> RankRequest {
@@ -103,7 +105,7 @@ fn from_flags(flags: &[(&str, &str)]) -> RankRequest {
 }
 
 impl Space {
-    pub fn new(cases: &[&Case<'_>], rpc: Rpc) -> Self {
+    pub fn new(cases: &[&Case<'_>], rpc: Rpc, broker: &RankRequest) -> Self {
         let all_lists = || cases.iter().flat_map(|case| &case.query.params.lists);
         let mut lists = IndexMap::new();
         for list in all_lists() {
@@ -142,7 +144,16 @@ impl Space {
             .map(|&(fusion, scaling)| from_flags(&[("fusion", fusion), ("scaling", scaling)]))
             .collect();
         let combiners = COMBINERS.iter().map(|&combiner| from_flags(&[("combiner", combiner)])).collect();
-        Self { axes, starts, lists, notes, methods, combiners, signals }
+        Self {
+            axes,
+            starts,
+            lists,
+            notes,
+            methods,
+            combiners,
+            signals,
+            inherited_signals: broker.signals.clone(),
+        }
     }
 
     pub fn title(&self, axis: Axis) -> String {
@@ -233,6 +244,9 @@ impl Space {
             };
             params.signals =
                 self.signals.iter().zip(weights).filter(|(_, weight)| **weight > 0).map(weighted).collect();
+            if params.signals.is_empty() {
+                params.signals.clone_from(&self.inherited_signals);
+            }
         }
         params
     }

@@ -20,9 +20,10 @@ fn saved_forms(text: &str) -> Vec<Vec<u8>> {
     vec![
         text.into(),
         text.replace('\n', "\r\n").into(),
+        text.replace('\n', "\r").into(),
         text.trim_end().into(),
         format!("\u{feff}{head}\u{feff}{tail}").into(),
-        format!("\n# a comment\n{head}  \n\t# another\n{tail}\n\n").into(),
+        format!("\n# a comment\n{head}  \n\t// another\n{tail}\n\n").into(),
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         gzip(&format!("\u{feff}{text}")),
         [gzip(head), gzip(tail)].concat(),
@@ -122,7 +123,7 @@ fn a_broken_file_is_named_with_its_line_and_leaves_no_output() {
     }
     for (text, message) in [
         ("1 0 x 1\n1 0 y 0.5", "bad:2: the grade must be a whole number, got \"0.5\""),
-        ("1 0 x 1\n1 0 2", "bad:2: has 3 columns, but the first line has 4"),
+        ("1 0 x 1\n1 0 2", "bad:2: the first line has 4 columns, and this one 3"),
         ("1 0 x 1\n1 0 x 2", "bad:2: \"x\" is graded 2 for query \"1\", and 1 earlier"),
         ("query-id\tcorpus-id\tscore\n\n#\n1\tx\tyes", "bad:4: the grade must be"),
         (A, "bad:1: qrels have 4 columns"),

@@ -103,6 +103,25 @@ fn signal_weights_are_searched() {
 }
 
 #[test]
+fn a_profile_cannot_drop_the_last_signal_of_broker_and_is_not_measured_as_if_it_could() {
+    let request = json!({
+        "lists": [{"ids": ["hit", "x"], "scores": [1.0, 0.99]}],
+        "documents": [{"id": "x", "signals": {"hype": 1}}]
+    });
+    let folder = lopsided();
+    let line = |query: usize| json!({"query_id": query.to_string(), "request": request}).to_string();
+    folder
+        .write("q", String::from_iter((0..12).map(line)))
+        .write("c.toml", "broker.signals.hype.weight = 0.9");
+    let found = folder.json("tune --qrels qrels.txt --requests q --config c.toml -o c.toml --json");
+    folder.ok("rank --requests q --config c.toml --profile tuned -o served.run");
+    assert_eq!(
+        folder.json("eval --qrels qrels.txt served.run --json")["runs"]["served"]["ndcg@10"],
+        found["fitted"]
+    );
+}
+
+#[test]
 fn output_keeps_every_byte_and_the_link_and_the_permissions() {
     let folder = lopsided();
     let old =
