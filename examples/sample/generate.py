@@ -20,8 +20,8 @@ def main() -> None:
         grades = dict(zip(pool, GRADES, strict=False))
         lines["qrels.txt"] += [f"{query} 0 {document} {grade}" for document, grade in grades.items()]
         # Each retriever sees a document's grade through its own noise, and the keyword one has more.
-        keyword = {d: 8 * math.exp(0.1 * rng.gauss(grades.get(d, 0), 2.2)) for d in pool}
-        vector = {d: 0.6 + 0.05 * rng.gauss(grades.get(d, 0), 0.9) for d in pool}
+        keyword = {d: 8 * math.exp(0.1 * rng.gauss(grades.get(d, 0), 1.8)) for d in pool}
+        vector = {d: 0.6 + 0.05 * rng.gauss(grades.get(d, 0), 1.0) for d in pool}
         for name, scores in (("keyword", keyword), ("vector", vector)):
             best = sorted(scores.items(), key=lambda result: -result[1])[:DEPTH]
             lines[f"{name}.run"] += [

@@ -10,8 +10,9 @@ use super::space::{Axis, Point, Space};
 use crate::eval::stats::{TIE, mean};
 
 /// A step must gain this many standard errors. Smaller gains are mostly noise, and complicate the profile.
-const WEIGHT_MARGIN: f64 = 0.5;
-const METHOD_MARGIN: f64 = 1.0;
+const STEP_MARGIN: f64 = 0.5;
+/// A method must be this many standard errors ahead of a plainer one to be chosen over it.
+const PLAINNESS_MARGIN: f64 = 2.0;
 const MOST_PASSES: usize = 3;
 
 pub(super) struct Search<'s> {
@@ -82,15 +83,12 @@ impl<'s> Search<'s> {
         let best = points
             .iter()
             .reduce(|best, next| if self.beats(next, best, 0.0, training) { next } else { best })?;
-        let (choice, margin) = match axis {
-            Axis::Weight(_) | Axis::Signal(_) => (best, WEIGHT_MARGIN),
+        let choice = match axis {
+            Axis::Weight(_) | Axis::Signal(_) => best,
             // The methods come plainest first.
-            _ => (
-                points.iter().find(|point| !self.beats(best, point, METHOD_MARGIN, training))?,
-                METHOD_MARGIN,
-            ),
+            _ => points.iter().find(|point| !self.beats(best, point, PLAINNESS_MARGIN, training))?,
         };
-        [choice, best].into_iter().find(|point| self.beats(point, from, margin, training)).cloned()
+        self.beats(choice, from, STEP_MARGIN, training).then(|| choice.clone())
     }
 
     fn climb(&mut self, mut point: Point, training: &[usize]) -> Point {
@@ -112,7 +110,7 @@ impl<'s> Search<'s> {
         self.try_all(&space.starts);
         space.starts.iter().fold(Point::default(), |best, start| {
             let end = self.climb(start.clone(), training);
-            if self.beats(&end, &best, WEIGHT_MARGIN, training) { end } else { best }
+            if self.beats(&end, &best, STEP_MARGIN, training) { end } else { best }
         })
     }
 
