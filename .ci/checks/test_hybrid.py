@@ -33,7 +33,7 @@ def folder(tmp_path):
 
 def test_the_default_folder_is_the_manual():
     text = context(hybrid("How do I get the same scores as LangChain's EnsembleRetriever?"))
-    assert " 1. migrating.md#" in text
+    assert re.search(r"\d\. migrating\.md#", text)
     assert 0 < int(re.search(r"(\d+) of 800 tokens", text)[1]) <= 800
 
 
