@@ -125,14 +125,19 @@ impl<Id: Hash + Ord> Query<'_, '_, Id> {
                     return Err(Error::ScoresRequired { list: at });
                 }
                 let (start, known) = (slots.len(), self.interner.ids.len());
-                let is_kept = list.params.floor.map(|floor| move |score: f64| list.sign() * score >= list.sign() * floor.get());
+                let is_kept = list
+                    .params
+                    .floor
+                    .map(|floor| move |score: f64| list.sign() * score >= list.sign() * floor.get());
                 match is_kept {
                     Some(is_kept) if !shape.sorted => {
                         let slot = |(id, &score)| if is_kept(score) { self.interner.slot(id) } else { NONE };
                         slots.extend(list.ids.iter().zip(list.scores).map(slot));
                     }
                     _ => {
-                        let kept = is_kept.map_or(list.ids.len(), |is_kept| list.scores.partition_point(|&score| is_kept(score)));
+                        let kept = is_kept.map_or(list.ids.len(), |is_kept| {
+                            list.scores.partition_point(|&score| is_kept(score))
+                        });
                         self.interner.extend(&list.ids[..kept], |id| id, slots);
                         slots.resize(start + list.ids.len(), NONE);
                     }
@@ -140,7 +145,9 @@ impl<Id: Hash + Ord> Query<'_, '_, Id> {
                 if self.interner.ids.len() - known < list.ids.len() {
                     seen_in.resize(self.interner.ids.len(), NONE);
                     let (seen_in, at) = (&mut seen_in[..], at as u32);
-                    let mut again = |slot: u32| seen_in.get_mut(slot as usize).is_some_and(|last| std::mem::replace(last, at) == at);
+                    let mut again = |slot: u32| {
+                        seen_in.get_mut(slot as usize).is_some_and(|last| std::mem::replace(last, at) == at)
+                    };
                     shape.repeats = slots[start..].iter().any(|&slot| again(slot));
                 }
                 if shape.repeats

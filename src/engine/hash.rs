@@ -29,6 +29,13 @@ pub(crate) fn same_text(a: &[u8], b: &[u8]) -> bool {
     a == b
 }
 
+/// `text.is_ascii()`, with no loop for texts of the usual lengths.
+#[cfg(feature = "service")]
+#[inline(always)]
+pub(crate) fn is_ascii(text: &[u8]) -> bool {
+    words(text).map_or_else(|| text.is_ascii(), |[a, b, c, d]| (a | b | c | d) & 0x8080_8080_8080_8080 == 0)
+}
+
 /// Remembers something about each of the last few names seen. A query has few kinds and signals, repeated
 /// in every document, and this is cheaper than checking or hashing one.
 pub(crate) struct Recent<'a, T>([Option<(&'a [u8], T)>; 64]);

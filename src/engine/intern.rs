@@ -78,16 +78,20 @@ impl<'a, 's, Id: Hash + Eq> Interner<'a, 's, Id> {
                 let is_new = cells[at] == 0;
                 (new[news % BLOCK], known[(index - news) % BLOCK]) = (index as u32, index as u32);
                 news += usize::from(is_new);
-                cells[at] = std::hint::select_unpredictable(is_new, hash as u32 & !mask | (first + news) as u32, cells[at]);
+                cells[at] = std::hint::select_unpredictable(
+                    is_new,
+                    hash as u32 & !mask | (first + news) as u32,
+                    cells[at],
+                );
                 *slot = (cells[at] & mask) - 1;
             }
 
             self.ids.extend(new[..news].iter().map(|&index| id(&block[index as usize])));
-            for index in known[..block.len() - news].iter().map(|&index| index as usize % BLOCK) {
-                let id = id(&block[index]);
-                if self.ids[found[index] as usize] != id {
-                    found[index] = self.slot(id);
-                }
+            let known = || known[..block.len() - news].iter().map(|&index| index as usize % BLOCK);
+            let ids = &self.ids[..];
+            if !known().fold(true, |all, index| all & (ids[found[index] as usize] == id(&block[index]))) {
+                // Two ids had one tag.
+                known().for_each(|index| found[index] = self.slot(id(&block[index])));
             }
             slots.extend_from_slice(&found[..block.len()]);
         }

@@ -46,5 +46,5 @@ pub use signals::{Decay, DecayShape, Signal, Signals};
 
 pub(crate) use combine::Rule;
 #[cfg(feature = "service")]
-pub(crate) use hash::{Recent, same_text};
+pub(crate) use hash::{Recent, is_ascii, same_text};
 pub(crate) use softmax::mean as softmax_mean;

@@ -54,11 +54,15 @@ impl Sorter {
                 [a, b] => {
                     (*a, *b) = std::hint::select_unpredictable(compare(a, b).is_gt(), (*b, *a), (*a, *b))
                 }
-                run if wanted < run.len() / 2 => {
-                    run.select_nth_unstable_by(wanted, compare);
-                    run[..wanted].sort_unstable_by(compare);
+                run => {
+                    let first = scores[run[0] as usize];
+                    // A long run is mostly one score, and then only `tie` need be asked.
+                    if run.len() > FEW && run.iter().all(|&index| scores[index as usize] == first) {
+                        sort_first(run, wanted, |&a, &b| tie(a, b));
+                    } else {
+                        sort_first(run, wanted, compare);
+                    }
                 }
-                run => run.sort_unstable_by(compare),
             }
         }
         best.truncate(limit);
@@ -121,6 +125,14 @@ impl Sorter {
         }
         indexes.iter_mut().zip(&self.keyed).for_each(|(index, &item)| *index = item as u32);
     }
+}
+
+/// Puts the first `wanted` of `run` in order.
+fn sort_first(mut run: &mut [u32], wanted: usize, compare: impl Fn(&u32, &u32) -> Ordering) {
+    if wanted < run.len() / 2 {
+        run = run.select_nth_unstable_by(wanted, &compare).0;
+    }
+    run.sort_unstable_by(compare);
 }
 
 /// How many of `values` are above `value`. For a few, counting beats sorting, as it has no branches.

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::budget::{Budget, Charge, Class};
 use super::pool::JobMeter;
 use crate::config::Settings;
@@ -93,16 +91,15 @@ pub(super) trait Job {
     }
 }
 
-/// Decodes the messages of one query.
+/// Decodes a query of one message.
 pub(super) fn read<'m>(
-    messages: &'m [Bytes],
+    message: &'m [u8],
     rpc: Rpc,
     limits: &Limits,
     meter: &dyn Meter,
 ) -> Result<Request<'m>, RequestError> {
     let mut request = Request::default();
-    messages.iter().try_for_each(|message| request.read(message, rpc, limits, meter))?;
-    Ok(request)
+    request.read(message, rpc, limits, meter).map(|()| request)
 }
 
 /// Fills in the request's unset parameters from the configuration.

@@ -58,12 +58,12 @@ struct Unary {
     rpc: Rpc,
     /// Keeps the message charged while the job waits its turn.
     call: Arc<Call>,
-    message: [Bytes; 1],
+    message: Bytes,
 }
 
 impl Job for Unary {
     fn size(&self) -> usize {
-        self.message[0].len()
+        self.message.len()
     }
 
     fn run(&mut self, limits: &Limits, meter: &dyn Meter) -> Result<Option<Vec<u8>>, RequestError> {
@@ -76,7 +76,7 @@ impl Job for Unary {
 
 async fn unary(rpc: Rpc, (call, message): (Arc<Call>, Bytes)) -> Reply<Bytes> {
     let server = call.server;
-    let mut job = Unary { rpc, call: Arc::clone(&call), message: [message] };
+    let mut job = Unary { rpc, call: Arc::clone(&call), message };
     let outcome: Outcome = match job.if_light(&call.live, &server.budget) {
         Some(outcome) => outcome,
         None => {

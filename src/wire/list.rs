@@ -1,21 +1,40 @@
 //! Decodes one `CandidateList`.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use super::fields::{Fields, Malformed, Value, packed, text};
 use super::{Limit, Limits, Reason, RequestError};
-use crate::engine::same_text;
+use crate::engine::{is_ascii, same_text};
 use crate::proto;
 
 /// An id, borrowed from a message. Its bytes are UTF-8, and order it.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Id<'a>(pub &'a [u8]);
 
 impl PartialEq for Id<'_> {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         same_text(self.0, other.0)
+    }
+}
+
+impl Ord for Id<'_> {
+    /// Eight bytes mostly decide, with no call to `memcmp`.
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let start = |id: &Self| id.0.first_chunk().map(|&bytes| u64::from_be_bytes(bytes));
+        match (start(self), start(other)) {
+            (Some(a), Some(b)) if a != b => a.cmp(&b),
+            _ => self.0.cmp(other.0),
+        }
+    }
+}
+
+impl PartialOrd for Id<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -34,7 +53,7 @@ impl fmt::Display for Id<'_> {
 
 impl Id<'_> {
     /// The error's field is empty, for the caller to fill.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(self, limits: &Limits) -> Result<(), RequestError> {
         if self.0.is_empty() {
             return Err(RequestError::new(
@@ -44,7 +63,7 @@ impl Id<'_> {
             ));
         }
         limits.check(Limit::IdBytes, self.0.len(), "")?;
-        if !self.0.is_ascii() {
+        if !is_ascii(self.0) {
             text(self.0).map_err(|malformed| malformed.at(""))?;
         }
         Ok(())

@@ -37,8 +37,8 @@ pub struct Outline {
 #[derive(Default)]
 pub struct Request<'a> {
     pub outline: Outline,
-    lists: Vec<Candidates<'a>>,
-    documents: Documents<'a>,
+    pub(super) lists: Vec<Candidates<'a>>,
+    pub(super) documents: Documents<'a>,
 }
 
 /// The parts of a request, as the engine takes them.
@@ -47,20 +47,6 @@ pub struct Parts<'r> {
     /// By list: its ids and scores.
     pub candidates: Vec<(&'r [Id<'r>], &'r [f64])>,
     pub documents: Vec<Document<'r, Id<'r>>>,
-}
-
-impl Outline {
-    /// Checks one more message against the earlier ones and the limits, and keeps none of its data.
-    pub fn extended(
-        self,
-        message: &[u8],
-        rpc: Rpc,
-        limits: &Limits,
-        meter: &dyn Meter,
-    ) -> Result<Self, RequestError> {
-        let mut request = Request { outline: self, ..Request::default() };
-        request.read(message, rpc, limits, meter).map(|()| request.outline)
-    }
 }
 
 impl<'a> Request<'a> {
@@ -131,6 +117,17 @@ impl<'a> Request<'a> {
         limits.check(Limit::Signals, signals, "signals")?;
         limits.check(Limit::KindCaps, caps, "max_per_kind")?;
         let ids = (list_bytes / 8).min(limits.size(Limit::Candidates));
+        self.reserve(ids, documents, document_bytes, meter)
+    }
+
+    /// Asks for the memory that decoding will take.
+    pub(super) fn reserve(
+        &mut self,
+        ids: usize,
+        documents: usize,
+        document_bytes: usize,
+        meter: &dyn Meter,
+    ) -> Result<(), RequestError> {
         meter.reserve(
             ids * size_of::<(Id<'_>, f64)>() + documents * Documents::BYTES_EACH + 2 * document_bytes,
         )?;

@@ -7,27 +7,29 @@ use tokio::time::Instant;
 
 use crate::server::budget::{Budget, Charge, Class};
 use crate::server::compute::{self, Job, Live, Outcome, Summary};
-use crate::wire::{Envelope, Limits, Meter, Outline, Reason, RequestError, Rpc};
+use crate::wire::{Envelope, Gathered, Limits, Meter, Reason, RequestError, Rpc};
 
 /// Past either of these, a provisional answer waits until the query has grown by a quarter since the
 /// last, so that a query's total work stays within a few times that of its final answer.
 const ALWAYS_ANSWERED_CANDIDATES: usize = 10_000;
 const ALWAYS_ANSWERED_MESSAGES: usize = 100;
 
-/// What a kept message costs besides its bytes: its handle, and a list's settings.
-const MESSAGE_BYTES: usize = 256;
-/// What an open query costs besides its messages and id.
+/// What each message weighs besides its bytes, so that a query of empty messages grows too.
+const MESSAGE_WEIGHT: usize = 16;
+/// What an open query holds besides its id and what it has gathered.
 const QUERY_BYTES: usize = 1024;
 
-/// A query keeps its messages as they came and decodes them anew for each answer, which is therefore
-/// the unary answer to those messages.
 pub(super) struct Query {
     pub id: String,
     pub live: Arc<Live>,
-    pub messages: Vec<Bytes>,
+    gathered: Gathered,
+    /// The latest message, until it is gathered.
+    message: Option<Bytes>,
+    /// Why a message could not be gathered, for a turn that runs again.
+    failure: Option<RequestError>,
     /// Counts a message that was refused, too.
     pub received: usize,
-    outline: Outline,
+    /// The bytes of its messages, and what they came to at its last answer.
     weight: usize,
     weight_answered: usize,
     charge: Charge,
@@ -41,9 +43,10 @@ impl Query {
         Self {
             id,
             live,
-            messages: Vec::new(),
+            gathered: Gathered::default(),
+            message: None,
+            failure: None,
             received: 0,
-            outline: Outline::default(),
             weight: 0,
             weight_answered: 0,
             charge: budget.charge(),
@@ -54,20 +57,18 @@ impl Query {
     }
 
     pub fn add(&mut self, message: Bytes, more: bool) -> Result<(), RequestError> {
-        self.weight += message.len() + MESSAGE_BYTES;
-        // The message is a slice of the stream's buffer, all of which it would keep alive.
-        self.messages.push(if more { Bytes::copy_from_slice(&message) } else { message });
+        self.weight += message.len() + MESSAGE_WEIGHT;
+        self.message = Some(message);
         if more { self.pay() } else { Ok(()) }
     }
 
-    /// Charges what the query holds, before the stream reads on.
-    pub fn pay(&mut self) -> Result<(), RequestError> {
-        let owed = QUERY_BYTES + 2 * self.id.len() + self.weight - self.charge.bytes();
-        if owed == 0 { Ok(()) } else { self.charge.grow(owed, 0, Class::Waiting) }
+    /// Charges for the latest message, which is to outlast its place in the stream's buffer.
+    fn pay(&mut self) -> Result<(), RequestError> {
+        self.charge.grow(QUERY_BYTES + self.message.as_ref().map_or(0, Bytes::len), 0, Class::Waiting)
     }
 
     fn is_worth_answering(&self) -> bool {
-        let small = self.outline.candidates <= ALWAYS_ANSWERED_CANDIDATES
+        let small = self.gathered.candidates() <= ALWAYS_ANSWERED_CANDIDATES
             && self.received <= ALWAYS_ANSWERED_MESSAGES;
         small || self.weight >= self.weight_answered + self.weight_answered / 4
     }
@@ -100,8 +101,7 @@ impl Turn {
         if self.outcome.is_none() {
             self.outcome = self.if_light(&Arc::clone(&self.query.live), self.budget);
         }
-        // A heavy query outlasts its place in the stream's buffer, so it needs a charge of its own.
-        if self.outcome.is_none() {
+        if self.outcome.is_none() && !self.more {
             self.outcome = self.query.pay().err().map(Err);
         }
         self.outcome.is_some()
@@ -114,22 +114,29 @@ impl Turn {
 
 impl Job for Turn {
     fn size(&self) -> usize {
-        if self.answers { self.query.weight } else { self.query.messages.last().map_or(0, Bytes::len) }
+        if self.answers { self.query.weight } else { self.query.message.as_ref().map_or(0, Bytes::len) }
     }
 
     fn run(&mut self, limits: &Limits, meter: &dyn Meter) -> Result<Option<Vec<u8>>, RequestError> {
         let query = &mut self.query;
+        let is_whole = query.received == 1 && !self.more;
+        if let Some(message) = query.message.take_if(|_| !is_whole) {
+            // Lower limits would count the whole query, and this work is only as large as one message.
+            let added = query.gathered.add(&message, self.rpc, &query.live.settings.limits, meter);
+            query.failure = added.err();
+            query.charge.set(QUERY_BYTES + 2 * query.id.len() + query.gathered.bytes());
+        }
+        if let Some(error) = &query.failure {
+            return Err(error.clone());
+        }
         if !self.answers {
-            // The light limits count the whole query, and this work is only as large as one message.
-            let last = query.messages.last().map_or(&[][..], |message| message);
-            query.outline =
-                query.outline.clone().extended(last, self.rpc, &query.live.settings.limits, meter)?;
             return Ok(None);
         }
-        let mut request = compute::read(&query.messages, self.rpc, limits, meter)?;
-        if self.more {
-            (query.outline, query.weight_answered) = (request.outline.clone(), query.weight);
-        }
+        query.weight_answered = query.weight;
+        let mut request = match &query.message {
+            Some(message) => compute::read(message, self.rpc, limits, meter)?,
+            None => query.gathered.request(limits, meter)?,
+        };
         compute::settle(&mut request, &query.live, &mut query.summary)?;
         match Envelope::answer(&query.id, self.more, query.received, |out| {
             request.answer(self.rpc, limits, meter, out)

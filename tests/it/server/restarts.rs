@@ -9,7 +9,7 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::support::{Server, ids, listing, piece};
+use crate::support::{Server, eventually, ids, listing, piece};
 
 fn is_healthy(address: &str) -> bool {
     Command::new(env!("CARGO_BIN_EXE_rankmeld")).args(["health", address]).output().unwrap().status.success()
@@ -64,7 +64,8 @@ async fn an_old_connection_ends_its_streams_between_queries() {
     assert_eq!(idle.try_next().await.unwrap_err().reason, "RECONNECT");
     assert_eq!(ids(&busy.ask("q", json!({})).await.unwrap()), ["a"]);
     assert_eq!(busy.try_next().await.unwrap_err().reason, "RECONNECT");
-    client.call("GetInfo", json!({})).await.unwrap();
+    // tonic's client fails a call that it makes just as the old connection closes.
+    eventually("a new connection", async || client.call("GetInfo", json!({})).await.is_ok()).await;
 }
 
 #[tokio::test]
