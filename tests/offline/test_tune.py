@@ -31,10 +31,10 @@ def test_two_kinds_want_global_normalization():
     assert found["held_out"] > 0.375
 
 
-def test_chunks_want_max_or_its_equal():
+def test_chunks_want_max():
     found = tune(*CHUNKS)
     assert found["recommend"] == "tuned"
-    assert found["fitted"] >= 0.3373
+    assert tomllib.loads(found["profile"])["profiles"]["tuned"]["combiner"] == "max"
     assert found["held_out"] == pytest.approx(0.3374, abs=0.005)
 
 
