@@ -114,7 +114,7 @@ fn a_broken_file_is_named_with_its_line_and_leaves_no_output() {
         (b"{\"1\":\n{\"x\": 1", "bad:2: the JSON is cut off"),
         (&[long.as_bytes(), b"oops\n"].concat(), "bad:120001: a run has 6 columns"),
         (&gzip(&long)[..200_000], "the gzip data is cut off"),
-        (&gzip(A).split_last_chunk::<4>().unwrap().0.to_vec(), "the gzip data is cut off"),
+        (&gzip(A)[..gzip(A).len() - 4], "the gzip data is cut off"),
     ];
     let folder = Folder::new();
     folder.write("old", "precious");
