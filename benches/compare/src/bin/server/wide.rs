@@ -85,20 +85,16 @@ fn cases() -> anyhow::Result<Vec<(String, Requests, Work)>> {
 }
 
 pub async fn table() -> anyhow::Result<()> {
-    heading("Other features", &["Work", "Server CPU, µs", "For each candidate, ns", "Beside the first row"]);
+    heading("Other features", &["Work", "kB sent", "Server CPU, µs", "For each candidate, beside the first row"]);
     let folder = tempfile::tempdir()?;
     let (server, secured) = (Process::rankmeld(&[])?, Process::rankmeld_with_tls(folder.path())?);
     let (cases, mut first) = (cases()?, None);
     let rows = cases.iter().map(|(name, requests, work)| (&**name, requests, work, &server));
     for (name, requests, work, server) in rows.chain([("TLS", &cases[0].1, &cases[0].2, &secured)]) {
         let micros = saturate(server, work, 1, Duration::from_millis(700)).await?.micros;
-        let nanos = micros * 1000.0 / requests.candidates();
-        println!(
-            "| {name} | {} | {} | {:.1}x |",
-            figure(micros),
-            figure(nanos),
-            nanos / *first.get_or_insert(nanos)
-        );
+        let each = micros / requests.candidates();
+        let kb = work.queries[0].iter().map(|message| message.len()).sum::<usize>() / 1000;
+        println!("| {name} | {kb} | {} | {:.1}x |", figure(micros), each / *first.get_or_insert(each));
     }
     Ok(())
 }
