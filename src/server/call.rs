@@ -1,5 +1,6 @@
 //! One call's share of the budget and its record, which its body layers and its handler have in common.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -20,6 +21,11 @@ const CALL_BYTES: usize = 16 << 10;
 
 /// A wait as short as this is no sign of overload.
 const BURST: Duration = Duration::from_millis(20);
+
+thread_local! {
+    /// When this thread last refused a call for having waited.
+    static LAST_SHED: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(super) enum Method {
@@ -163,11 +169,20 @@ impl Call {
     /// that this one waited there it will wait about thrice more: to be read, to be run and to be written.
     pub fn admit_after_waiting(&self) -> Result<(), RequestError> {
         let waited = self.started.elapsed();
-        let too_long = waited > BURST
-            && !self.method.is_standard()
-            && (waited > Duration::from_millis(self.live.settings.limits[Limit::QueueMs])
-                || self.deadline.is_some_and(|deadline| self.started + 5 * waited > deadline));
-        if too_long { Err(status::overloaded(Limit::QueueMs)) } else { Ok(()) }
+        if waited <= BURST {
+            return Ok(());
+        }
+        // Under lasting overload a backlog also builds in the sockets, where it cannot be seen. Only short
+        // waits let the connections be read often enough to clear it.
+        let now = Instant::now();
+        let shedding = LAST_SHED.get().is_some_and(|last| now < last + Duration::from_secs(1));
+        if waited > Duration::from_millis(self.live.settings.limits[Limit::QueueMs])
+            || self.deadline.is_some_and(|deadline| shedding || self.started + 8 * waited > deadline)
+        {
+            LAST_SHED.set(Some(now));
+            return Err(status::overloaded(Limit::QueueMs));
+        }
+        Ok(())
     }
 
     /// Asks for a place in the pool's queue.

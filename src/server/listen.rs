@@ -25,9 +25,10 @@ use super::Server;
 use super::gate::Gate;
 use super::outflow::Watchdog;
 
-/// HTTP/2's default of 64 KiB would make a usual request wait for several round trips.
-pub(super) const STREAM_WINDOW: u32 = 1 << 20;
-const CONNECTION_WINDOW: u32 = 16 << 20;
+/// HTTP/2's default of 64 KiB would make a usual request wait for a round trip. But a caller can send a whole
+/// window before it hears a refusal, which costs time to read and memory outside the budget.
+pub(super) const STREAM_WINDOW: u32 = 128 << 10;
+const CONNECTION_WINDOW: u32 = 2 << 20;
 const PREFACE_BYTES: usize = 24;
 
 /// A thread that serves connections.
