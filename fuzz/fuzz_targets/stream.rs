@@ -24,10 +24,13 @@ enum Step {
     Retire,
 }
 
+/// A name, a weight, and ids with their scores.
+type List = (u8, Option<u8>, Vec<(u8, i8)>);
+
 /// Drawn from few values, so that names and ids meet.
 #[derive(Arbitrary, Debug)]
 struct Piece {
-    lists: Vec<(u8, Option<u8>, Vec<(u8, i8)>)>,
+    lists: Vec<List>,
     documents: Vec<(u8, u8)>,
     top_k: Option<u8>,
     token_budget: Option<u8>,
@@ -39,7 +42,7 @@ struct Piece {
 impl Piece {
     fn request(&self, rpc: Rpc) -> RankRequest {
         let id = |id: u8| (id % 8).to_string();
-        let list = |(name, weight, hits): &(u8, Option<u8>, Vec<(u8, i8)>)| CandidateList {
+        let list = |(name, weight, hits): &List| CandidateList {
             name: ["", "a", "b", "c"][usize::from(name % 4)].into(),
             weight: weight.map(|weight| f64::from(weight % 3)),
             direction: 1,
