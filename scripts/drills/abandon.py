@@ -21,7 +21,7 @@ def large() -> Query:
 
 
 def never_read_unary(connection: Connection) -> None:
-    connection.send(connection.open("Fuse"), framed(large().request), end=True, patience=0.02)
+    connection.send(connection.open("Fuse"), framed(large().request), end=True)
 
 
 def never_read_stream(connection: Connection) -> None:
@@ -32,13 +32,13 @@ def never_read_stream(connection: Connection) -> None:
 
 
 def half_a_message(connection: Connection) -> None:
-    connection.send(connection.open("Fuse"), framed(large().request)[:-1], patience=0.02)
+    connection.send(connection.open("Fuse"), framed(large().request)[:-1])
 
 
 def half_a_query(connection: Connection) -> None:
     first = pb.FuseStreamRequest.FromString(large().pieces[0])
     first.quiet = True
-    connection.send(connection.open("FuseStream"), framed(first.SerializeToString()), patience=0.02)
+    connection.send(connection.open("FuseStream"), framed(first.SerializeToString()))
 
 
 def stay(server: Server, connections: list[Connection]) -> None:
