@@ -44,6 +44,11 @@ def requests() -> Iterator[bytes]:
     for request in REQUESTS:
         message = ParseDict({"query_id": "q", "request": request, "more": True}, pb.RankStreamRequest())
         yield from (message.request.SerializeToString(), message.SerializeToString())
+        # Fields and map keys that occur twice, which mutation seldom builds.
+        yield message.SerializeToString() * 2
+        for key, parts in ((b"\x0a", message.request.lists), (b"\x4a", message.request.documents)):
+            doubled = (part.SerializeToString() * 2 for part in parts[:1])
+            yield from (key + bytes([len(body)]) + body for body in doubled if len(body) < 128)
 
 
 def files() -> Iterator[bytes]:
