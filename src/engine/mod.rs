@@ -42,6 +42,7 @@ pub use output::{Contribution, Exclusion, ExclusionReason, Fused, Hit, Ranked, R
 pub use params::{FuseParams, Guards, RankParams};
 pub use rank::{rank, rank_within};
 pub use scale::{Bounds, Scaling};
+pub use scratch::free_scratch;
 pub use signals::{Decay, DecayShape, Signal, Signals};
 
 pub(crate) use combine::Rule;

@@ -78,7 +78,7 @@ fn exp2<S: Simd, F: Real, V: SimdFloat<S, Element = F>>(simd: S, x: V) -> (V, V)
 ///
 /// Scores are measured from one of them, so that nothing overflows and equal scores give exactly that
 /// score. A score, or a difference of two, that is not finite gives NaN.
-#[inline]
+#[inline(always)]
 pub(crate) fn mean<F: Real, T>(chunks: &[T], score: impl Fn(&T) -> F + Copy, temperature: F) -> F {
     let Some(first) = chunks.first() else { return F::of(0.0) };
     let rate = temperature * F::of(std::f64::consts::LOG2_E);
@@ -86,7 +86,8 @@ pub(crate) fn mean<F: Real, T>(chunks: &[T], score: impl Fn(&T) -> F + Copy, tem
     let mut origin = score(first);
     loop {
         let (mean, best) = if chunks.len() <= 4 {
-            dispatch!(Level::new(), simd => mean_from::<_, _, F::Narrow<_>, _>(simd, chunks, score, rate, origin))
+            // The bounds are repeated so that the compiler knows them there, and leaves out the loop.
+            dispatch!(Level::new(), simd => mean_from::<_, _, F::Narrow<_>, _>(simd, &chunks[..chunks.len().clamp(1, 4)], score, rate, origin))
         } else {
             dispatch!(Level::new(), simd => mean_from::<_, _, F::Wide<_>, _>(simd, chunks, score, rate, origin))
         };

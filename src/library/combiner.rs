@@ -81,6 +81,7 @@ impl MultiValueCombiner {
         self.combine_as_f64(scores)
     }
 
+    #[inline(never)]
     fn combine_as_f64(&self, scores: &[(u32, f32)]) -> f32 {
         if scores.is_empty() {
             return 0.0;

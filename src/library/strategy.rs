@@ -95,18 +95,12 @@ impl FusionStrategy {
             .collect();
         let params = FuseParams { fusion: Some(fusion), combiner: Combiner::Max, ..FuseParams::default() };
         let hits = engine::fuse(&lists, &params)?.hits;
-        let narrow = |score: f64| (score as f32).clamp(f32::MIN, f32::MAX) + 0.0;
+        let narrow = |score: f64| score.clamp(f32::MIN.into(), f32::MAX.into()) as f32 + 0.0;
         let mut fused: Vec<_> = hits.iter().map(|hit| (*hit.id, narrow(hit.score))).collect();
         // Scores that differ as f64 may tie as f32.
-        let mut at = 1;
-        while at < fused.len() {
-            let (before, here) = (fused[at - 1], fused[at]);
-            if (before.1 == here.1) & (before.0 > here.0) {
-                let start = at - fused[..at].iter().rev().take_while(|hit| hit.1 == here.1).count();
-                at += fused[at..].iter().take_while(|hit| hit.1 == here.1).count();
-                fused[start..at].sort_unstable_by_key(|hit| hit.0);
-            }
-            at += 1;
+        let next = fused.iter().zip(fused.get(1..).unwrap_or_default());
+        if next.fold(false, |any, (a, b)| any | ((a.1 == b.1) & (a.0 > b.0))) {
+            fused.chunk_by_mut(|a, b| a.1 == b.1).for_each(|tied| tied.sort_unstable_by_key(|hit| hit.0));
         }
         Ok(fused)
     }

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use super::budget::{Budget, Charge, Class};
 use super::pool::JobMeter;
 use crate::config::Settings;
+use crate::engine;
 use crate::wire::{Limit, Limits, Meter, Reason, Request, RequestError, Rpc, Unmetered};
 
 /// Up to this size a query is tried where it was read. It then takes a millisecond at most.
 pub(super) const LIGHT_BYTES: usize = 512 << 10;
+
+/// The engine's arrays outlive a job and its charge, so after one that needed more than this they are freed.
+const MOST_UNCHARGED_BYTES: usize = 12 << 20;
 
 /// What else makes a query heavy, even a short one.
 const LIGHT_LIMITS: [(Limit, u64); 5] = [
@@ -86,8 +90,11 @@ pub(super) trait Job {
 
     fn as_heavy(&mut self, live: &Live, budget: &'static Budget, abandoned: &dyn Fn() -> bool) -> Outcome {
         let meter = JobMeter::new(budget, self.size(), abandoned);
-        let answer = self.run(&live.settings.limits, &meter)?;
-        Ok(answer.map(|bytes| Answer { _charge: meter.keep(bytes.capacity()), bytes }))
+        let answer = self.run(&live.settings.limits, &meter);
+        if meter.bytes() > MOST_UNCHARGED_BYTES {
+            engine::free_scratch();
+        }
+        Ok(answer?.map(|bytes| Answer { _charge: meter.keep(bytes.capacity()), bytes }))
     }
 }
 

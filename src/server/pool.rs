@@ -47,6 +47,10 @@ impl<'j> JobMeter<'j> {
         Self { charge: RefCell::new(budget.charge()), held, abandoned }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.charge.borrow().bytes()
+    }
+
     /// Gives back all but what the job's result holds.
     pub fn keep(self, bytes: usize) -> Charge {
         let mut charge = self.charge.into_inner();

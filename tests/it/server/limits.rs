@@ -21,7 +21,8 @@ async fn each_limit_admits_its_value_and_refuses_one_more() {
     fn many(count: usize, make: impl Fn(String) -> Value) -> Value {
         (0..count).map(|at| make(at.to_string())).collect()
     }
-    let requests: [(&str, fn(usize) -> Value); 8] = [
+    type OfSize = fn(usize) -> Value;
+    let requests: [(&str, OfSize); 8] = [
         ("max_lists", |n| json!({"lists": many(n, |_| json!({}))})),
         ("max_candidates", |n| json!({"lists": [{"ids": ["a"]}, {"ids": many(n - 1, Value::from)}]})),
         ("max_documents", |n| json!({"documents": many(n, |id| json!({"id": id}))})),

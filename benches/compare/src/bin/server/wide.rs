@@ -85,7 +85,10 @@ fn cases() -> anyhow::Result<Vec<(String, Requests, Work)>> {
 }
 
 pub async fn table() -> anyhow::Result<()> {
-    heading("Other features", &["Work", "kB sent", "Server CPU, µs", "For each candidate, beside the first row"]);
+    heading(
+        "Other features",
+        &["Work", "kB sent", "Server CPU, µs", "For each candidate, beside the first row"],
+    );
     let folder = tempfile::tempdir()?;
     let (server, secured) = (Process::rankmeld(&[])?, Process::rankmeld_with_tls(folder.path())?);
     let (cases, mut first) = (cases()?, None);
