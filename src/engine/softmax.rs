@@ -3,15 +3,13 @@
 //! The standard library's `exp` takes one number a call, so a polynomial stands in for it.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x4, f32x8, f64x4};
+use fearless_simd::{Level, dispatch, f32x8, f64x4};
 
-use super::number::smaller;
+use super::number::{larger, smaller};
 
 /// `f64` for the pipeline, and `f32` for the library's short form.
 pub(crate) trait Real: SimdFloatElement + 'static {
-    /// For up to four scores, and for more.
-    type Narrow<S: Simd>: SimdFloat<S, Element = Self>;
-    type Wide<S: Simd>: SimdFloat<S, Element = Self>;
+    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
     /// Enough terms of the series for this precision.
     const DEGREE: usize;
     const EXPONENT_BIAS: f64;
@@ -19,13 +17,13 @@ pub(crate) trait Real: SimdFloatElement + 'static {
     const ZEROS_THEN_ONES: &[Self; 16];
 
     fn of(value: f64) -> Self;
+    fn exp2(self) -> Self;
 }
 
 macro_rules! real {
-    ($float:ident, $narrow:ident, $wide:ident, $degree:literal) => {
+    ($float:ident, $vector:ident, $degree:literal) => {
         impl Real for $float {
-            type Narrow<S: Simd> = $narrow<S>;
-            type Wide<S: Simd> = $wide<S>;
+            type Vector<S: Simd> = $vector<S>;
             const DEGREE: usize = $degree;
             const EXPONENT_BIAS: f64 = ($float::MAX_EXP - 1) as f64;
             const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
@@ -36,12 +34,17 @@ macro_rules! real {
             fn of(value: f64) -> Self {
                 value as $float
             }
+
+            #[inline(always)]
+            fn exp2(self) -> Self {
+                $float::exp2(self)
+            }
         }
     };
 }
 
-real!(f32, f32x4, f32x8, 6);
-real!(f64, f64x4, f64x4, 12);
+real!(f32, f32x8, 6);
+real!(f64, f64x4, 12);
 
 /// The Taylor series of `2^x`: `ln(2)^k / k!`.
 const SERIES: [f64; 13] = {
@@ -80,34 +83,55 @@ fn exp2<S: Simd, F: Real, V: SimdFloat<S, Element = F>>(simd: S, x: V) -> (V, V)
 /// score. A score, or a difference of two, that is not finite gives NaN.
 #[inline(always)]
 pub(crate) fn mean<F: Real, T>(chunks: &[T], score: impl Fn(&T) -> F + Copy, temperature: F) -> F {
-    let Some(first) = chunks.first() else { return F::of(0.0) };
-    let rate = temperature * F::of(std::f64::consts::LOG2_E);
+    let Some((first, rest)) = chunks.split_first() else { return F::of(0.0) };
     // The first score is the best, or near enough, so often that finding the best beforehand does not pay.
-    let mut origin = score(first);
-    loop {
-        let (mean, best) = if chunks.len() <= 4 {
-            // The bounds are repeated so that the compiler knows them there, and leaves out the loop.
-            dispatch!(Level::new(), simd => mean_from::<_, _, F::Narrow<_>, _>(simd, &chunks[..chunks.len().clamp(1, 4)], score, rate, origin))
-        } else {
-            dispatch!(Level::new(), simd => mean_from::<_, _, F::Wide<_>, _>(simd, chunks, score, rate, origin))
-        };
-        if rate * (best - origin) > F::of(4.0) {
-            origin = best;
-        } else {
-            return smaller(best, mean);
+    let (origin, rate) = (score(first), temperature * F::of(std::f64::consts::LOG2_E));
+    let sums = if rest.len() <= 2 {
+        // One or two calls take less time than a vector's long chain of operations.
+        let mut sums = Sums { weights: F::of(1.0), gaps: F::of(0.0), best: origin };
+        for score in rest.iter().map(score) {
+            let weight = F::exp2(rate * (score - origin));
+            sums.weights += weight;
+            sums.gaps += weight * (score - origin);
+            sums.best = larger(sums.best, score);
         }
+        sums
+    } else {
+        sums(chunks, score, rate, origin)
+    };
+    if rate * (sums.best - origin) > F::of(4.0) {
+        return self::sums(chunks, score, rate, sums.best).mean(sums.best);
+    }
+    sums.mean(origin)
+}
+
+/// The sums of the weights and of the weighted gaps from an origin. They hold only if it is near `best`.
+struct Sums<F> {
+    weights: F,
+    gaps: F,
+    best: F,
+}
+
+impl<F: Real> Sums<F> {
+    #[inline(always)]
+    fn mean(&self, origin: F) -> F {
+        smaller(self.best, origin + self.gaps / self.weights)
     }
 }
 
-/// The mean, which holds only if `origin` is near the best score, and that score.
+#[inline(never)]
+fn sums<F: Real, T>(chunks: &[T], score: impl Fn(&T) -> F, rate: F, origin: F) -> Sums<F> {
+    dispatch!(Level::new(), simd => sums_in::<_, _, F::Vector<_>, _>(simd, chunks, score, rate, origin))
+}
+
 #[inline(always)]
-fn mean_from<S: Simd, F: Real, V: SimdFloat<S, Element = F>, T>(
+fn sums_in<S: Simd, F: Real, V: SimdFloat<S, Element = F>, T>(
     simd: S,
     chunks: &[T],
     score: impl Fn(&T) -> F,
     rate: F,
     origin: F,
-) -> (F, F) {
+) -> Sums<F> {
     // The last vector is filled up with scores that count elsewhere, and those lanes get no weight.
     let blocks = chunks[..chunks.len() - 1].chunks_exact(V::LEN);
     let repeated = (blocks.len() + 1) * V::LEN - chunks.len();
@@ -126,7 +150,7 @@ fn mean_from<S: Simd, F: Real, V: SimdFloat<S, Element = F>, T>(
         gaps = near_one.mul_add(power * (scores - origin), gaps);
         most = most.max(scores);
     }
-    (origin + gaps.reduce_sum() / weights.reduce_sum(), most.reduce_max())
+    Sums { weights: weights.reduce_sum(), gaps: gaps.reduce_sum(), best: most.reduce_max() }
 }
 
 #[inline(always)]
@@ -141,7 +165,7 @@ mod tests {
 
     fn power<F: Real>(x: F) -> F {
         dispatch!(Level::new(), simd => {
-            let (near_one, power) = exp2(simd, F::Narrow::splat(simd, x));
+            let (near_one, power) = exp2(simd, F::Vector::splat(simd, x));
             near_one[0] * power[0]
         })
     }
