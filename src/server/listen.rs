@@ -28,7 +28,8 @@ use super::outflow::Watchdog;
 /// HTTP/2's default of 64 KiB would make a usual request wait for a round trip. But a caller can send a whole
 /// window before it hears a refusal, which costs time to read and memory outside the budget.
 pub(super) const STREAM_WINDOW: u32 = 128 << 10;
-const CONNECTION_WINDOW: u32 = 2 << 20;
+/// Streams that are not being read hold their part of this, so it must outlast many of them.
+const CONNECTION_WINDOW: u32 = 4 << 20;
 const PREFACE_BYTES: usize = 24;
 
 /// A thread that serves connections.
