@@ -26,7 +26,9 @@ def in_python(lists: Lists) -> Ranking:
     for ids in lists:
         for denominator, document in enumerate(ids, 61):
             scores[document] = scores.get(document, 0.0) + 1 / denominator
-    return [(document, scores[document]) for document in heapq.nlargest(TOP_K, scores, key=scores.__getitem__)]
+    return [
+        (document, scores[document]) for document in heapq.nlargest(TOP_K, scores, key=scores.__getitem__)
+    ]
 
 
 def query(lists: int, depth: int) -> Lists:
@@ -52,12 +54,22 @@ def table(address: str) -> None:
 
     print("\n### From Python: RRF, top 10\n")
     print("| Lists x depth | In Python, µs | By a call, µs | Ratio |\n|---|---|---|---|")
-    for lists, depth in [(2, 100), (2, 300), (2, 500), (2, 1000), (3, 1000), (4, 1000), (4, 3000), (8, 10_000)]:
+    for lists, depth in [
+        (2, 100),
+        (2, 300),
+        (2, 500),
+        (2, 1000),
+        (3, 1000),
+        (4, 1000),
+        (4, 3000),
+        (8, 10_000),
+    ]:
         sample = query(lists, depth)
         assert all(abs(a[1] - b[1]) < 1e-12 for a, b in zip(in_python(sample), by_call(sample), strict=True))
         rounds = range(max(15, 200_000 // (lists * depth)))
         own, call = (
-            statistics.median(microseconds(fuse, query(lists, depth)) for _ in rounds) for fuse in (in_python, by_call)
+            statistics.median(microseconds(fuse, query(lists, depth)) for _ in rounds)
+            for fuse in (in_python, by_call)
         )
         print(f"| {lists} x {depth} | {own:.0f} | {call:.0f} | {own / call:.2f}x |")
 

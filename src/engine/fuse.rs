@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use super::intern::{Interner, MAX_IDS, NONE};
+use super::number::extremes;
 use super::pool::{self, Shape};
 use super::scratch::{self, Work};
 use super::{Combiner, Error, FuseParams, Fused, Fusion, Guards, Hit, List, Rows, Scaling};
@@ -202,9 +203,11 @@ impl<Id: Hash + Ord> Query<'_, '_, Id> {
 
     fn merge(&mut self) {
         let Work { slots, shapes, pooler, merger, scaled, fused, .. } = &mut *self.work;
-        let largest = |list: &List<'_, Id>| match (list.scaling(self.params, self.fusion), list.scores) {
-            (Scaling::Raw, [first, .., last]) => first.abs().max(last.abs()),
-            (Scaling::Raw, [only]) => only.abs(),
+        let largest = |list: &List<'_, Id>| match list.scaling(self.params, self.fusion) {
+            Scaling::Raw => {
+                let (lowest, highest) = extremes(list.scores);
+                highest.max(-lowest).max(0.0)
+            }
             _ => 1.0,
         };
         merger.begin(self.fusion, self.lists, self.total, largest);
