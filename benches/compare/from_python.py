@@ -44,7 +44,7 @@ def microseconds(fuse: Callable[[Lists], Ranking], lists: Lists) -> float:
 
 
 def table(address: str) -> None:
-    stub = ranking_pb2_grpc.RankingServiceStub(grpc.insecure_channel(address))  # type: ignore[no-untyped-call]
+    stub = ranking_pb2_grpc.RankingServiceStub(grpc.insecure_channel(address))
 
     def by_call(lists: Lists) -> Ranking:
         request = ranking_pb2.FuseRequest(top_k=TOP_K)

@@ -59,7 +59,10 @@ async fn retry<T, F: Future<Output = Result<T, Status>>>(call: impl FnMut() -> F
         .with_max_delay(Duration::from_secs(1))
         .with_factor(3.0)
         .with_jitter();
-    call.retry(backoff).when(|status| status.code() == Code::Unavailable).await
+    // A status with a source is the transport's: tonic can fail a call that it makes as a connection closes.
+    let passing =
+        |status: &Status| status.code() == Code::Unavailable || std::error::Error::source(status).is_some();
+    call.retry(backoff).when(passing).await
 }
 
 fn show(label: &str, response: &FuseResponse) {
