@@ -5,9 +5,15 @@ use fastrand::Rng;
 /// One retriever's ids and scores, best first.
 pub type Run<Id> = (Vec<Id>, Vec<f64>);
 
-/// Lists drawn from a pool twice their depth, so that any two share about half of their ids.
-pub fn query<Id: Clone>(rng: &mut Rng, lists: usize, depth: usize, id: impl Fn(u64) -> Id) -> Vec<Run<Id>> {
-    let mut pool: Vec<Id> = (0..2 * depth).map(|_| id(rng.u64(..))).collect();
+/// Lists drawn from a pool `spread` times their depth, so that any two share one in `spread` of their ids.
+pub fn query<Id: Clone>(
+    rng: &mut Rng,
+    lists: usize,
+    depth: usize,
+    spread: usize,
+    id: impl Fn(u64) -> Id,
+) -> Vec<Run<Id>> {
+    let mut pool: Vec<Id> = (0..spread * depth).map(|_| id(rng.u64(..))).collect();
     let list = |_| {
         rng.shuffle(&mut pool);
         // Like a retriever's, the scores fall fast and then slowly.
@@ -20,9 +26,19 @@ pub fn query<Id: Clone>(rng: &mut Rng, lists: usize, depth: usize, id: impl Fn(u
 }
 
 /// Enough different queries that the processor cannot learn their branches.
-pub fn queries<Id: Clone>(lists: usize, depth: usize, id: impl Fn(u64) -> Id) -> Vec<Vec<Run<Id>>> {
+pub fn spread_queries<Id: Clone>(
+    lists: usize,
+    depth: usize,
+    spread: usize,
+    id: impl Fn(u64) -> Id,
+) -> Vec<Vec<Run<Id>>> {
     let mut rng = Rng::with_seed(7);
-    (0..(40_000 / (lists * depth)).max(1)).map(|_| query(&mut rng, lists, depth, &id)).collect()
+    (0..(40_000 / (lists * depth)).max(1)).map(|_| query(&mut rng, lists, depth, spread, &id)).collect()
+}
+
+/// Queries in which any two lists share half of their ids.
+pub fn queries<Id: Clone>(lists: usize, depth: usize, id: impl Fn(u64) -> Id) -> Vec<Vec<Run<Id>>> {
+    spread_queries(lists, depth, 2, id)
 }
 
 /// An id of 13 to 20 bytes.

@@ -8,7 +8,7 @@ use khive_fusion::FusionStrategy as Khive;
 use khive_score::DeterministicScore;
 use rankmeld::FusionStrategy;
 use rankmeld::engine::{self, FuseParams, Fusion, List, Scaling};
-use rankmeld_compare::workload::{Run, pairs, queries, text_id};
+use rankmeld_compare::workload::{Run, pairs, queries, spread_queries, text_id};
 use rankmeld_compare::{Contender, figure, heading, race, timed};
 use rankops::{FusionConfig, RrfConfig, StandardizedConfig};
 
@@ -32,6 +32,11 @@ pub fn table() {
             texts.each_ref().map(|queries| cell(method, queries)).join(" | ")
         );
     }
+    let apart = |(lists, depth)| cell("rrf", &spread_queries(lists, depth, 3, |number| number));
+    println!("| rrf, lists that share a third | integer | {} |", SIZES.map(apart).join(" | "));
+    let apart =
+        |(lists, depth)| cell("rrf", &spread_queries(lists, depth, 3, |number| &*text_id(number).leak()));
+    println!("| rrf, lists that share a third | text | {} |", SIZES.map(apart).join(" | "));
     for (method, strategy) in [
         ("rrf", FusionStrategy::default()),
         ("maximum", FusionStrategy::Maximum),

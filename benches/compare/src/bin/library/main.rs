@@ -63,7 +63,7 @@ fn mmr() -> anyhow::Result<()> {
     for ((picks, count), dimensions) in
         [(20, 200), (50, 1000)].into_iter().flat_map(|size| [(size, 384), (size, 1536)])
     {
-        let run = workload::query(&mut rng, 1, count, |number| number).remove(0);
+        let run = workload::query(&mut rng, 1, count, 1, |number| number).remove(0);
         let (vectors, pairs) = (embeddings(&mut rng, count, dimensions), workload::pairs(&run));
         let documents: Vec<_> = run
             .0

@@ -171,8 +171,8 @@ async fn cores() -> anyhow::Result<()> {
     let servers = [Process::rankmeld(&["--threads", "1"])?, Process::rankmeld(&["--threads", &most])?];
     for (name, work) in [
         ("RRF, 4 x 1000, all", Requests::new(4, 1000, None).unary("Fuse")),
-        ("RRF, 8 x 10000, all", Requests::new(8, 10_000, None).unary("Fuse")),
         ("MMR, all of 400 at 32 dimensions", Requests::new(1, 400, None).with_mmr(32).unary("Rank")),
+        ("MMR, all of 1500 at 32 dimensions", Requests::new(1, 1500, None).with_mmr(32).unary("Rank")),
     ] {
         let costs = race(&[(&servers[0], &work), (&servers[1], &work)], 4).await?;
         println!(
