@@ -112,6 +112,34 @@ pub(super) fn counted<'l, 'a, 's, Id>(
     })
 }
 
+/// Appends each candidate's slot, or `NONE` for one under the list's floor.
+fn give_slots<'a, Id: Hash + Eq>(
+    list: &List<'a, Id>,
+    sorted: bool,
+    interner: &mut Interner<'a, '_, Id>,
+    slots: &mut Vec<u32>,
+) {
+    let Some(floor) = list.params.floor else { return interner.extend(list.ids, |id| id, slots) };
+    let is_kept = |score: &f64| list.sign() * score >= list.sign() * floor.get();
+    if sorted {
+        let end = slots.len() + list.ids.len();
+        interner.extend(&list.ids[..list.scores.partition_point(is_kept)], |id| id, slots);
+        slots.resize(end, NONE);
+    } else {
+        let slot = |(id, score)| if is_kept(score) { interner.slot(id) } else { NONE };
+        slots.extend(list.ids.iter().zip(list.scores).map(slot));
+    }
+}
+
+/// Whether a slot occurs twice in the list numbered `at`. `seen_in` holds the last list to mark each slot.
+fn has_repeats(slots: &[u32], at: u32, seen_in: &mut Vec<u32>, documents: usize) -> bool {
+    seen_in.resize(documents, NONE);
+    let seen_in = &mut seen_in[..];
+    slots
+        .iter()
+        .any(|&slot| seen_in.get_mut(slot as usize).is_some_and(|last| std::mem::replace(last, at) == at))
+}
+
 impl<Id: Hash + Ord> Query<'_, '_, Id> {
     /// Checks each list, applies its floor and gives its ids their slots.
     fn index(&mut self) -> Result<(), Error> {
@@ -126,31 +154,11 @@ impl<Id: Hash + Ord> Query<'_, '_, Id> {
                     return Err(Error::ScoresRequired { list: at });
                 }
                 let (start, known) = (slots.len(), self.interner.ids.len());
-                let is_kept = list
-                    .params
-                    .floor
-                    .map(|floor| move |score: f64| list.sign() * score >= list.sign() * floor.get());
-                match is_kept {
-                    Some(is_kept) if !shape.sorted => {
-                        let slot = |(id, &score)| if is_kept(score) { self.interner.slot(id) } else { NONE };
-                        slots.extend(list.ids.iter().zip(list.scores).map(slot));
-                    }
-                    _ => {
-                        let kept = is_kept.map_or(list.ids.len(), |is_kept| {
-                            list.scores.partition_point(|&score| is_kept(score))
-                        });
-                        self.interner.extend(&list.ids[..kept], |id| id, slots);
-                        slots.resize(start + list.ids.len(), NONE);
-                    }
-                }
-                if self.interner.ids.len() - known < list.ids.len() {
-                    seen_in.resize(self.interner.ids.len(), NONE);
-                    let (seen_in, at) = (&mut seen_in[..], at as u32);
-                    let mut again = |slot: u32| {
-                        seen_in.get_mut(slot as usize).is_some_and(|last| std::mem::replace(last, at) == at)
-                    };
-                    shape.repeats = slots[start..].iter().any(|&slot| again(slot));
-                }
+                give_slots(list, shape.sorted, &mut self.interner, slots);
+                let documents = self.interner.ids.len();
+                // A list whose ids were all new has no repeats.
+                shape.repeats = documents - known < list.ids.len()
+                    && has_repeats(&slots[start..], at as u32, seen_in, documents);
                 if shape.repeats
                     && list.holds_distances()
                     && !list.lacks_scores()
