@@ -82,9 +82,7 @@ impl Charge {
         let needed = own.saturating_add(more);
         if needed > ceiling {
             // No retry could succeed.
-            let mut limits = Limits::default();
-            limits[Limit::MemoryBytes] = total as u64;
-            return Err(limits.exceeded(Limit::MemoryBytes, Some(needed as u64), "request"));
+            return Err(Limit::MemoryBytes.exceeded(total as u64, Some(needed as u64), "request"));
         }
         if class == Class::Working {
             self.budget.starved.fetch_max(needed + needed / 4, Relaxed);

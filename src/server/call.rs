@@ -166,7 +166,7 @@ impl Call {
     }
 
     /// For when the call's task first runs. Light calls queue on their connection's thread, and the time
-    /// that this one waited there it will wait about thrice more: to be read, to be run and to be written.
+    /// that this one waited there it will wait several times more: to be read, to be run and to be written.
     pub fn admit_after_waiting(&self) -> Result<(), RequestError> {
         let waited = self.started.elapsed();
         if waited <= BURST {

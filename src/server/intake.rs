@@ -187,9 +187,7 @@ fn most_bytes(call: &Call) -> usize {
 }
 
 fn too_long(call: &Call, length: Option<usize>) -> RequestError {
-    let mut limits = call.live.settings.limits.clone();
-    limits[Limit::MessageBytes] = most_bytes(call) as u64;
-    limits.exceeded(Limit::MessageBytes, length.map(|length| length as u64), "request")
+    Limit::MessageBytes.exceeded(most_bytes(call) as u64, length.map(|length| length as u64), "request")
 }
 
 async fn inflate(call: Arc<Call>, encoding: Encoding, packed: Vec<u8>) -> Result<Bytes, RequestError> {

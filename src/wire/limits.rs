@@ -80,13 +80,18 @@ impl Limits {
         if count as u64 > self[limit] { Err(self.exceeded(limit, Some(count as u64), field)) } else { Ok(()) }
     }
 
-    /// `count` is `None` where counting stopped at the limit.
-    #[cold]
     pub fn exceeded(&self, limit: Limit, count: Option<u64>, field: impl Into<String>) -> RequestError {
-        let ((unit, mend), key) = (limit.unit_and_mend(), limit.key());
+        limit.exceeded(self[limit], count, field)
+    }
+}
+
+impl Limit {
+    /// The error for going past `most`. `count` is `None` where counting stopped at the limit.
+    #[cold]
+    pub fn exceeded(self, most: u64, count: Option<u64>, field: impl Into<String>) -> RequestError {
+        let ((unit, mend), key) = (self.unit_and_mend(), self.key());
         let got = count.map_or("more".to_owned(), |count| count.to_string());
-        let problem =
-            format!("{key} allows {} {unit}, got {got}; {mend}, or raise it under [limits]", self[limit]);
+        let problem = format!("{key} allows {most} {unit}, got {got}; {mend}, or raise it under [limits]");
         RequestError::new(Reason::LimitExceeded, field, problem)
     }
 }

@@ -25,4 +25,4 @@ pub use gathered::Gathered;
 pub use limits::{Limit, Limits};
 pub use list::Id;
 pub use plan::Plan;
-pub use request::{Outline, Parts, Request, Rpc};
+pub use request::{Parts, Request, Rpc};
